@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/warrenmq/warren/internal/bench"
+)
+
+type benchCmd struct {
+	Brokers []string `arg:"" optional:"" sep:"none" name:"url" help:"Brokers, each amqp[s]://USER:PASSWORD@HOST:PORT/VHOST or NAME=URL. Ratios are against the last."`
+
+	Scenario []string      `placeholder:"NAME" help:"What to run: idle, transient, acked, durable, sync, manyq, fanout, topic, large, latency, churn, backlog. All by default."`
+	Runs     int           `default:"3" help:"Runs of each scenario on each broker. The median is reported."`
+	Duration time.Duration `default:"5s" help:"How long each run publishes."`
+	JSON     bool          `help:"Print JSON, with every run's figure, instead of a table."`
+	Ceiling  bool          `default:"true" negatable:"" help:"Also run the load against a bare relay, to show its own limit."`
+	Disk     string        `type:"existingdir" placeholder:"DIR" help:"Also measure synced writes to a temporary file in this directory."`
+	Keep     bool          `help:"Only fill the backlog, once, and leave its queue on the broker."`
+	PID      []int         `name:"pid" placeholder:"PID" help:"Each broker's process, in order, for CPU and memory. By default, or for 0, the one that listens on its port."`
+	CA       []byte        `name:"ca" type:"filecontent" placeholder:"FILE" help:"Trust only these PEM certificates for amqps."`
+
+	Count       int `group:"Overrides" placeholder:"N" help:"Messages in a run, instead of a duration. The backlog has 2000000."`
+	Size        int `group:"Overrides" placeholder:"BYTES" help:"Size of a body, at least 16."`
+	Ahead       int `group:"Overrides" placeholder:"N" help:"Messages that a publisher may be ahead of its consumers."`
+	Prefetch    int `group:"Overrides" placeholder:"N" help:"Prefetch, where a scenario acks."`
+	Unconfirmed int `group:"Overrides" placeholder:"N" help:"Unconfirmed publishes in durable, manyq and backlog."`
+	Rate        int `group:"Overrides" placeholder:"N" help:"Messages a second in latency."`
+	Connections int `group:"Overrides" placeholder:"N" help:"Connections in idle."`
+}
+
+func (c *benchCmd) Run() error {
+	opts, err := c.options()
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second interrupt skips the clean-up
+
+	report, err := bench.Run(ctx, opts)
+	switch {
+	case err != nil && len(report.Scenarios) == 0:
+		return err
+	case c.JSON:
+		return errors.Join(err, report.WriteJSON(os.Stdout))
+	}
+	return errors.Join(err, report.WriteTable(os.Stdout))
+}
+
+func (c *benchCmd) options() (bench.Options, error) {
+	opts := bench.Options{
+		Scenarios: c.Scenario, Runs: c.Runs, Duration: c.Duration, Count: c.Count, Size: c.Size, Ahead: c.Ahead,
+		Prefetch: c.Prefetch, Unconfirmed: c.Unconfirmed, Rate: c.Rate, Connections: c.Connections,
+		Keep: c.Keep, Ceiling: c.Ceiling, DiskDir: c.Disk, Progress: os.Stderr,
+	}
+	if len(c.PID) > 0 && len(c.PID) != len(c.Brokers) {
+		return opts, fmt.Errorf("--pid names %d processes for %d brokers", len(c.PID), len(c.Brokers))
+	}
+	for i, arg := range c.Brokers {
+		target, err := bench.ParseTarget(arg)
+		if err != nil {
+			return opts, fmt.Errorf("argument %d: %w", i+1, err)
+		}
+		if len(c.PID) > 0 {
+			target.PID = c.PID[i]
+		}
+		opts.Targets = append(opts.Targets, target)
+	}
+	if c.CA != nil {
+		opts.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+		if !opts.TLS.RootCAs.AppendCertsFromPEM(c.CA) {
+			return opts, errors.New("--ca: the file holds no PEM certificate")
+		}
+	}
+	return opts, nil
+}
