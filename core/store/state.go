@@ -1,0 +1,164 @@
+package store
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"github.com/warrenmq/warren/core/store/journal"
+)
+
+// State is what the committed records add up to. It is a journal.Machine.
+type State struct {
+	lastID      ID
+	definitions map[ID]Definition
+	queues      map[ID]*Queue
+}
+
+// Queue is the committed content of one queue.
+type Queue struct {
+	Ref
+	Entries   Entries
+	LastSeq   Seq
+	Delivered Seq        // messages up to here may have been delivered
+	Sightings []Sighting // dedup keys, oldest first
+}
+
+// Sighting is a dedup key and when it was published.
+type Sighting struct {
+	Key  Key
+	Time int64
+}
+
+// NewState returns the state of an empty log.
+func NewState() *State {
+	return &State{definitions: make(map[ID]Definition), queues: make(map[ID]*Queue)}
+}
+
+// LastID returns the highest id that has been spent.
+func (s *State) LastID() ID { return s.lastID }
+
+// Definitions returns every object, each after those that it needs.
+func (s *State) Definitions() []Definition {
+	list := make([]Definition, 0, len(s.definitions))
+	for _, id := range slices.Sorted(maps.Keys(s.definitions)) {
+		// Dropping an object leaves its dependants to be noticed here, so that
+		// nothing has to index them.
+		if d := s.definitions[id]; s.present(d.Needs[0]) && s.present(d.Needs[1]) {
+			list = append(list, d)
+		} else {
+			s.drop(id)
+		}
+	}
+	return list
+}
+
+// Queues returns the queues that have had content, in order of id. After a
+// repair, one may have messages but no definition.
+func (s *State) Queues() []*Queue {
+	list := make([]*Queue, 0, len(s.queues))
+	for _, id := range slices.Sorted(maps.Keys(s.queues)) {
+		list = append(list, s.queues[id])
+	}
+	return list
+}
+
+func (s *State) present(id ID) bool {
+	_, ok := s.definitions[id]
+	return ok || id == 0
+}
+
+func (s *State) drop(id ID) {
+	delete(s.definitions, id)
+	delete(s.queues, id)
+}
+
+// queue returns a queue's content. Records may trail a queue's deletion; they
+// get a throwaway, unless they carry messages.
+func (s *State) queue(ref Ref, hasMessages bool) *Queue {
+	q := s.queues[ref.ID]
+	if q == nil {
+		q = &Queue{Ref: ref}
+		if _, defined := s.definitions[ref.ID]; defined || hasMessages {
+			s.queues[ref.ID] = q
+		}
+	}
+	return q
+}
+
+// Apply changes the state by a series of records.
+func (s *State) Apply(records []byte) error {
+	return scan(records, func(r *record, in *input) {
+		s.lastID = max(s.lastID, r.ID)
+		switch r.kind {
+		case defineRecord:
+			r.definition.Data = bytes.Clone(r.definition.Data)
+			s.definitions[r.ID] = r.definition
+		case dropRecord:
+			s.drop(r.ID)
+		default:
+			s.queue(r.Ref, r.kind == enqueueRecord).apply(r, in)
+		}
+	})
+}
+
+func (q *Queue) apply(r *record, in *input) {
+	switch r.kind {
+	case enqueueRecord:
+		r.entries(in, func(e *Entry) {
+			if e.Seq <= q.LastSeq {
+				in.fail()
+				return
+			}
+			q.Entries.Append(e)
+			q.LastSeq = e.Seq
+		})
+	case removeRecord:
+		r.ranges(in, q.Entries.Remove)
+	case deliveredRecord:
+		q.Delivered = r.seq
+	case attemptRecord:
+		q.Entries.setAttempt(r.seq, attempt{count: r.attempts, due: r.time})
+	case rememberRecord:
+		q.Sightings = append(q.Sightings, Sighting{r.key, r.time})
+	case forgetRecord:
+		for len(q.Sightings) > 0 && q.Sightings[0].Time <= r.time {
+			q.Sightings = q.Sightings[1:]
+		}
+		if len(q.Sightings) == 0 {
+			q.Sightings = nil
+		}
+	case counterRecord:
+		q.LastSeq = max(q.LastSeq, r.seq)
+	}
+}
+
+// Checkpoint returns records that rebuild the state.
+func (s *State) Checkpoint() []byte {
+	var r Records
+	r.Counter(Ref{ID: s.lastID}, 0)
+	for _, d := range s.Definitions() {
+		r.Define(d)
+	}
+	for _, q := range s.Queues() {
+		q.Entries.compact()
+		for _, p := range q.Entries.pages {
+			r.enqueueBlock(q.Ref, &p.block)
+		}
+		r.Counter(q.Ref, q.LastSeq)
+		r.Delivered(q.Ref, q.Delivered)
+		for _, sighting := range q.Sightings {
+			r.Remember(q.Ref, sighting)
+		}
+	}
+	return r.Bytes()
+}
+
+// Bodies reports every body that a checkpoint refers to.
+func (*State) Bodies(checkpoint []byte, live func(journal.BodyID)) error {
+	return scan(checkpoint, func(r *record, in *input) {
+		if r.kind == enqueueRecord {
+			r.entries(in, func(e *Entry) { live(e.Body) })
+		}
+	})
+}
