@@ -1,0 +1,184 @@
+package core
+
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/core/auth"
+	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/core/route"
+	"github.com/warrenmq/warren/core/store"
+	"github.com/warrenmq/warren/core/store/journal"
+)
+
+// BindingSpec describes a binding from an exchange to a queue or another exchange.
+type BindingSpec struct {
+	Source      string
+	Destination string
+	ToExchange  bool
+	Key         string
+	Args        message.Table
+}
+
+// destination is a queue or an exchange.
+type destination struct {
+	queue    *queue
+	exchange *exchange
+}
+
+func (d destination) inbound() *bindingSet {
+	if d.queue != nil {
+		return &d.queue.inbound
+	}
+	return &d.exchange.inbound
+}
+
+// stored returns the destination's id, and whether it is in the log.
+func (d destination) stored() (store.ID, bool) {
+	if d.queue != nil {
+		return d.queue.ref.ID, d.queue.logged
+	}
+	return d.exchange.ref.ID, d.exchange.spec.Durable
+}
+
+func (d destination) name() string {
+	if d.queue != nil {
+		return "q" + d.queue.spec.Name
+	}
+	return "e" + d.exchange.spec.Name
+}
+
+// binding is guarded by vhost.mu.
+type binding struct {
+	route.Binding[destination]
+	source  *exchange
+	id      store.ID // 0 unless it is in the log
+	defined journal.Mark
+}
+
+type bindingKey struct {
+	destination
+	key, args string
+}
+
+func (b *binding) key() bindingKey { return bindingKey{b.Target, b.Key, b.Args.Canonical()} }
+
+// bindingSet holds the bindings that lead to one destination.
+type bindingSet map[*binding]struct{}
+
+// unbindAll returns the auto-delete exchanges that it left unused. It records
+// nothing: stored bindings go with either of their ends.
+func (set bindingSet) unbindAll() (unused []*exchange) {
+	for b := range set {
+		if b.remove() {
+			unused = append(unused, b.source)
+		}
+	}
+	return unused
+}
+
+func newBinding(source *exchange, d destination, key string, args message.Table) *binding {
+	return &binding{source: source, Binding: route.Binding[destination]{Key: key, Args: slices.Clone(args), Target: d, Name: d.name()}}
+}
+
+func (b *binding) add() error {
+	if err := b.source.index.Add(&b.Binding); err != nil {
+		return refuse(ErrPrecondition, "invalid binding from exchange '%s': %v", b.source.spec.Name, err)
+	}
+	if b.source.bindings == nil {
+		b.source.bindings = make(map[bindingKey]*binding)
+	}
+	b.source.bindings[b.key()] = b
+	inbound := b.Target.inbound()
+	if *inbound == nil {
+		*inbound = make(bindingSet)
+	}
+	(*inbound)[b] = struct{}{}
+	return nil
+}
+
+// remove reports whether the source should now delete itself.
+func (b *binding) remove() (sourceUnused bool) {
+	b.source.index.Remove(&b.Binding)
+	delete(b.source.bindings, b.key())
+	delete(*b.Target.inbound(), b)
+	return b.source.spec.AutoDelete && len(b.source.bindings) == 0
+}
+
+// resolve returns the binding that spec describes, not yet added. It needs vhost.mu.
+func (c *Connection) resolve(spec BindingSpec) (*binding, error) {
+	v := c.vhost
+	source, name := v.exchangeNamed(cleanName(spec.Source)), cleanName(spec.Destination)
+	target := v.queueNamed(name)
+	if spec.ToExchange {
+		target = v.exchangeNamed(name)
+	}
+	if source.name == "" || spec.ToExchange && name == "" {
+		return nil, errDefaultExchange
+	}
+	if err := firstError(c.check(auth.Write, target), c.check(auth.Read, source)); err != nil {
+		return nil, err
+	}
+	if len(spec.Key) > message.MaxShortString {
+		return nil, refuse(ErrPrecondition, "a binding key can have %d bytes, not %d", message.MaxShortString, len(spec.Key))
+	}
+	x := v.exchanges[source.name]
+	if x == nil {
+		return nil, source.missing()
+	}
+	var d destination
+	var err error
+	if !spec.ToExchange {
+		d.queue, err = c.findQueue(name)
+	} else if d.exchange = v.exchanges[name]; d.exchange == nil {
+		err = target.missing()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return newBinding(x, d, spec.Key, spec.Args), nil
+}
+
+// Bind adds a binding, unless an equal one exists.
+func (s *Session) Bind(spec BindingSpec) error {
+	w, v := s.sync(), s.conn.vhost
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	b, err := s.conn.resolve(spec)
+	if err != nil {
+		return err
+	}
+	if existing := b.source.bindings[b.key()]; existing != nil {
+		w.mark = max(w.mark, existing.defined)
+		return nil
+	}
+	if err := b.add(); err != nil {
+		return err
+	}
+	if _, stored := b.Target.stored(); stored && b.source.spec.Durable {
+		b.id = v.broker.newID()
+		w.records.Define(b.definition())
+		b.defined = w.commit()
+	}
+	return nil
+}
+
+// Unbind removes a binding, if it exists.
+func (s *Session) Unbind(spec BindingSpec) error {
+	w, v := s.sync(), s.conn.vhost
+	v.mu.Lock()
+	defer v.unlock(w)
+	b, err := s.conn.resolve(spec)
+	if err != nil {
+		return unlessMissing(err)
+	}
+	if b = b.source.bindings[b.key()]; b == nil {
+		return nil
+	}
+	if b.id != 0 {
+		w.records.Drop(v.ref(b.id))
+	}
+	if b.remove() {
+		v.dropExchanges(w, b.source)
+	}
+	return nil
+}

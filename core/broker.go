@@ -1,0 +1,209 @@
+package core
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"net/netip"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/warrenmq/warren/core/auth"
+	"github.com/warrenmq/warren/core/store"
+	"github.com/warrenmq/warren/core/store/journal"
+	"github.com/warrenmq/warren/core/store/scratch"
+	"github.com/warrenmq/warren/core/store/vfs"
+)
+
+// Defaults for Options.
+const (
+	DefaultMaxMessageBytes = 128 << 20
+	DefaultMaxTxBytes      = 256 << 20
+	DefaultMemoryLimit     = 1 << 30
+)
+
+// MaxMessageBytesCeiling is the highest MaxMessageBytes that the log can hold.
+const MaxMessageBytesCeiling = 1 << 30
+
+// Options configure a Broker. Only Log.Dir is required.
+type Options struct {
+	// Log says where and how data is kept. The broker sets Logger and OnSpace.
+	Log    journal.Options
+	Logger *slog.Logger
+
+	// DefaultUser is made, with the vhost "/", when there are no users. Without
+	// one it is guest, whose password defaults to guest.
+	DefaultUser, DefaultPassword string
+	// GuestNetworks are where guest may log in from, besides loopback.
+	GuestNetworks []netip.Prefix
+
+	MemoryLimit     int64
+	MaxMessageBytes int64
+	MaxTxBytes      int64
+}
+
+// Broker is the whole core. It holds no global state, so that it can be closed
+// and opened anew from what was committed.
+type Broker struct {
+	options  Options
+	logger   *slog.Logger
+	log      *journal.Log
+	scratch  *scratch.Log
+	pressure pressure
+	verifier auth.Verifier
+	works    sync.Pool
+	lastID   atomic.Uint64
+	damaged  atomic.Uint64
+	stopping atomic.Bool
+
+	mu     sync.RWMutex
+	vhosts map[string]*vhost
+	users  map[string]*user
+
+	tasksMu sync.Mutex
+	closed  bool
+	tasks   sync.WaitGroup
+}
+
+// Open locks the data directory and rebuilds the broker from it.
+func Open(options Options) (*Broker, error) {
+	options.MemoryLimit = cmp.Or(options.MemoryLimit, DefaultMemoryLimit)
+	options.MaxMessageBytes = min(cmp.Or(options.MaxMessageBytes, DefaultMaxMessageBytes), MaxMessageBytesCeiling)
+	options.MaxTxBytes = cmp.Or(options.MaxTxBytes, DefaultMaxTxBytes)
+	if options.Log.FS == nil {
+		options.Log.FS = vfs.OS
+	}
+	b := &Broker{
+		options: options,
+		logger:  cmp.Or(options.Logger, slog.Default()),
+		vhosts:  make(map[string]*vhost),
+		users:   make(map[string]*user),
+	}
+	b.pressure.limit, b.pressure.logger = options.MemoryLimit, b.logger
+	options.Log.Logger, options.Log.OnSpace = b.logger, b.pressure.relieve
+
+	state := store.NewState()
+	var err error
+	if b.log, err = journal.Open(options.Log, state); err != nil {
+		return nil, err
+	}
+	b.scratch, err = scratch.Open(options.Log.FS, filepath.Join(options.Log.Dir, "scratch"), b.pressure.charge, b.logger)
+	if err == nil {
+		err = b.recover(state)
+	}
+	if err == nil && len(b.users) == 0 {
+		err = b.firstStart()
+	}
+	if err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+// Repair makes a damaged data directory usable again. No broker may be running on it.
+func Repair(options journal.Options) (journal.Report, error) {
+	return journal.Repair(options, store.NewState())
+}
+
+// Failed is closed when the log can commit no more. Nothing is confirmed from
+// then on: the owner closes the broker and opens it again.
+func (b *Broker) Failed() <-chan struct{} { return b.log.Failed() }
+
+// Err says why the broker failed.
+func (b *Broker) Err() error { return b.log.Err() }
+
+// DamagedMessages counts the messages dropped because their stored bytes were damaged.
+func (b *Broker) DamagedMessages() uint64 { return b.damaged.Load() }
+
+// BeginShutdown says that the connections about to end are not leaving of their
+// own accord: auto-delete queues stay, and no delivery attempt is counted.
+func (b *Broker) BeginShutdown() { b.stopping.Store(true) }
+
+// Close commits what is pending and unlocks the data directory. The front ends
+// must have closed their sessions. It is safe to call twice.
+func (b *Broker) Close() error {
+	b.BeginShutdown()
+	b.tasksMu.Lock()
+	again := b.closed
+	b.closed = true
+	b.tasksMu.Unlock()
+	if again {
+		return nil
+	}
+	b.tasks.Wait()
+	w := &work{broker: b}
+	for _, q := range b.allQueues() {
+		q.mu.Lock()
+		if q.conceal(w); q.timer != nil {
+			q.timer.Stop()
+		}
+		w.unlockUpdated(q)
+	}
+	if b.scratch != nil {
+		b.scratch.Close()
+	}
+	return b.log.Close()
+}
+
+// allQueues includes those that clients cannot name.
+func (b *Broker) allQueues() (queues []*queue) {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	for _, v := range b.vhosts {
+		v.mu.RLock()
+		for _, q := range v.queues {
+			if queues = append(queues, q); q.stream != nil {
+				for reader := range q.stream.readers {
+					queues = append(queues, reader)
+				}
+			}
+		}
+		for _, x := range v.exchanges {
+			if x.delayed != nil {
+				queues = append(queues, x.delayed)
+			}
+		}
+		v.mu.RUnlock()
+	}
+	return queues
+}
+
+func (b *Broker) newID() store.ID { return store.ID(b.lastID.Add(1)) }
+
+// background runs a task of the broker's own, and all the upkeep it leads to,
+// unless the broker is closing.
+func (b *Broker) background(task func(*work)) {
+	b.tasksMu.Lock()
+	if b.closed {
+		b.tasksMu.Unlock()
+		return
+	}
+	b.tasks.Add(1)
+	b.tasksMu.Unlock()
+	defer b.tasks.Done()
+
+	w := b.getWork()
+	task(w)
+	for w.announce(false); len(w.tending) > 0; w.announce(false) {
+		if b.stopping.Load() || b.log.Uncommitted() > maxUncommitted && b.log.Wait(w.mark) != nil {
+			return
+		}
+		w.tendRound()
+	}
+	w.release()
+}
+
+// change runs an operator's change and waits until it is safe.
+func (b *Broker) change(apply func(*work) error) error {
+	w := b.getWork()
+	defer w.release()
+	b.mu.Lock()
+	err := apply(w)
+	w.commit()
+	b.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return b.log.Wait(w.mark)
+}

@@ -1,0 +1,87 @@
+package core
+
+import (
+	"github.com/warrenmq/warren/core/auth"
+)
+
+// Connection is a user's presence in a vhost. It owns exclusive queues, and is
+// safe for concurrent use.
+type Connection struct {
+	identity Identity
+	vhost    *vhost
+	grant    *grant
+
+	exclusive map[*queue]struct{} // guarded by vhost.mu
+}
+
+// Connect enters a vhost.
+func (b *Broker) Connect(id Identity, vhost string) (*Connection, error) {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	v := b.vhosts[vhost]
+	if v == nil {
+		return nil, refuse(ErrNotAllowed, "vhost %s not found", vhost)
+	}
+	g := id.user.grants[v]
+	if g == nil {
+		return nil, refuse(ErrNotAllowed, "access to vhost '%s' refused for user '%s'", vhost, id.Name)
+	}
+	return &Connection{identity: id, vhost: v, grant: g}, nil
+}
+
+// Close deletes the connection's exclusive queues. Its sessions must be closed.
+func (c *Connection) Close() {
+	v := c.vhost
+	v.mu.RLock()
+	var owned []*queue
+	for q := range c.exclusive {
+		owned = append(owned, q)
+	}
+	v.mu.RUnlock()
+	if len(owned) == 0 {
+		return
+	}
+	w := v.broker.getWork()
+	for _, q := range owned {
+		v.deleteQueueIf(w, q, always)
+	}
+	w.finish(false)
+	w.release()
+}
+
+func (c *Connection) check(access auth.Access, r resource) error {
+	if r.name == "" && r.kind == "exchange" {
+		r.name = "amq.default"
+	}
+	if c.grant.rules.Load().Allow(access, r.name) {
+		return nil
+	}
+	return refuse(ErrAccessRefused, "%s access to %s refused for user '%s'", access, r, c.identity.Name)
+}
+
+// findQueue needs vhost.mu. It hides the queues of direct replies.
+func (c *Connection) findQueue(name string) (*queue, error) {
+	q := c.vhost.queues[name]
+	switch {
+	case q == nil || q.replies:
+		return nil, c.vhost.queueNamed(name).missing()
+	case q.owner != nil && q.owner != c:
+		return nil, locked(q)
+	}
+	return q, nil
+}
+
+// useQueue returns a queue that the connection may access in that way.
+func (c *Connection) useQueue(access auth.Access, name string) (*queue, error) {
+	if err := c.check(access, c.vhost.queueNamed(name)); err != nil {
+		return nil, err
+	}
+	c.vhost.mu.RLock()
+	defer c.vhost.mu.RUnlock()
+	return c.findQueue(name)
+}
+
+func locked(q *queue) error {
+	return refuse(ErrLocked, "cannot obtain exclusive access to locked %s: "+
+		"it belongs to another connection, or its exclusive flag differs from the first declaration", q.resource())
+}

@@ -1,0 +1,199 @@
+package core
+
+import (
+	"fmt"
+
+	"github.com/warrenmq/warren/core/auth"
+	"github.com/warrenmq/warren/core/message"
+)
+
+// ConsumerSpec describes a subscription.
+type ConsumerSpec struct {
+	Queue     string
+	Tag       string
+	NoAck     bool
+	Exclusive bool
+	Args      message.Table
+	// Reply reaches the Sink before the first delivery.
+	Reply []byte
+}
+
+// consumerSet holds a session's consumers.
+type consumerSet struct {
+	list  []*Consumer
+	byTag map[string]*Consumer
+}
+
+func (set *consumerSet) add(c *Consumer) {
+	if set.byTag == nil {
+		set.byTag = make(map[string]*Consumer)
+	}
+	set.byTag[c.Tag], c.index = c, len(set.list)
+	set.list = append(set.list, c)
+}
+
+func (set *consumerSet) remove(c *Consumer) bool {
+	if set.byTag[c.Tag] != c {
+		return false
+	}
+	delete(set.byTag, c.Tag)
+	last := len(set.list) - 1
+	set.list[c.index], set.list[last].index = set.list[last], c.index
+	set.list[last] = nil
+	set.list = set.list[:last]
+	return true
+}
+
+// SetPrefetch limits the unacked messages of each consumer started from now on
+// or, if shared, of all the session's consumers together, at once. 0 is no limit.
+func (s *Session) SetPrefetch(count int, shared bool) {
+	w := s.sync()
+	if !shared {
+		s.prefetch = count
+		return
+	}
+	s.shared.limit.Store(int64(count))
+	s.shareCredit(w)
+}
+
+func (s *Session) consumer(tag string) *Consumer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.consumers.byTag[tag]
+}
+
+// Consume starts a consumer.
+func (s *Session) Consume(spec ConsumerSpec) error {
+	w := s.sync()
+	if s.consumer(spec.Tag) != nil {
+		return refuse(ErrNotAllowed, "attempt to reuse consumer tag '%s'", spec.Tag)
+	}
+	c := &Consumer{Tag: spec.Tag, session: s, noAck: spec.NoAck, exclusive: spec.Exclusive, prefetch: s.prefetch, timeout: unset}
+	if err := c.readArgs(spec); err != nil {
+		return err
+	}
+	q, err := s.queueToConsume(w, spec)
+	if err != nil {
+		return err
+	}
+	c.queue = q
+	q.mu.Lock()
+	if c.timeout == unset {
+		c.timeout = q.settings.consumerTimeout
+	}
+	if err = q.attach(c); err == nil {
+		w.mark = max(w.mark, q.expose(w))
+	}
+	w.unlock(q)
+	if err != nil {
+		return err
+	}
+
+	s.mu.Lock()
+	closed := s.closed
+	if !closed {
+		s.postLocked(w, notice{kind: startNotice, mark: s.safeAt(w), data: spec.Reply, consumer: c})
+		if c.orphaned {
+			s.postLocked(w, notice{kind: cancelNotice, consumer: c})
+		} else {
+			s.consumers.add(c)
+		}
+	}
+	s.mu.Unlock()
+	if closed {
+		c.end(w)
+		return ErrClosed
+	}
+	return nil
+}
+
+func (c *Consumer) readArgs(spec ConsumerSpec) error {
+	r := c.session.conn.vhost.queueNamed(spec.Queue)
+	if v, ok := spec.Args.Get("x-priority"); ok {
+		if c.priority, ok = v.Int(); !ok {
+			return r.invalid("x-priority", unwanted(v, "an integer"))
+		}
+	}
+	if v, ok := spec.Args.Get(timeoutArg); ok {
+		var err error
+		if c.timeout, err = millis(v); err != nil {
+			return r.invalid(timeoutArg, err)
+		}
+	}
+	return nil
+}
+
+func (s *Session) queueToConsume(w *work, spec ConsumerSpec) (*queue, error) {
+	if spec.Queue == ReplyQueue {
+		return s.openReplies(spec)
+	}
+	q, err := s.conn.useQueue(auth.Read, spec.Queue)
+	if err != nil {
+		return nil, err
+	}
+	if q.stream != nil {
+		return q.openReader(w, spec.Args)
+	}
+	for _, arg := range []string{offsetArg, groupArg} {
+		if _, ok := spec.Args.Get(arg); ok {
+			return nil, q.resource().invalid(arg, fmt.Errorf("it needs a queue declared with %s 'stream'", typeArg))
+		}
+	}
+	return q, nil
+}
+
+// Cancel stops a consumer, if there is one with this tag. Its unacked messages
+// stay with the session. No delivery for it follows a later Reply.
+func (s *Session) Cancel(tag string) {
+	w := s.sync()
+	s.mu.Lock()
+	c := s.consumers.byTag[tag]
+	if c != nil {
+		s.consumers.remove(c)
+	}
+	s.mu.Unlock()
+	if c == nil {
+		return
+	}
+	if c.queue == s.replyQueue {
+		s.replyQueue = nil
+	}
+	c.end(w)
+	w.settledAll(s)
+}
+
+// retire stops new assignments to c. Those it has stay until end, so that what
+// it was sent earlier can be requeued ahead of them.
+func (c *Consumer) retire(w *work) {
+	q := c.queue
+	q.mu.Lock()
+	c.retired = true
+	q.turns.remove(c)
+	w.unlock(q)
+}
+
+// end takes c off its queue, and deletes a queue that was waiting for that.
+func (c *Consumer) end(w *work) {
+	q := c.queue
+	q.mu.Lock()
+	q.detach(w, c)
+	unused := func() bool { return len(q.consumers) == 0 }
+	last := q.spec.AutoDelete && unused()
+	w.unlock(q)
+	if last && !w.broker.stopping.Load() {
+		q.vhost.deleteQueueIf(w, q, unused)
+	}
+}
+
+// orphan tells c's client that its queue is gone.
+func (c *Consumer) orphan(w *work) {
+	s := c.session
+	s.mu.Lock()
+	if c.orphaned = true; s.consumers.remove(c) {
+		s.postLocked(w, notice{kind: cancelNotice, consumer: c})
+	}
+	s.mu.Unlock()
+	if s.shared.starved.Load() {
+		s.shareCredit(w)
+	}
+}

@@ -1,0 +1,177 @@
+package core
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Consumer is a session's subscription to a queue.
+type Consumer struct {
+	Tag string
+
+	session   *Session
+	queue     *queue
+	noAck     bool
+	exclusive bool
+	prefetch  int // 0 for no limit
+	priority  int64
+	timeout   int64 // for an ack; none unless above 0
+
+	// Guarded by queue.mu.
+	attached      bool
+	retired       bool    // it takes no more
+	held          int     // assigned or unacked
+	heldShared    int     // of those, how many count against the session's limit
+	assigned      *[]item // waiting for the writer; nil when empty
+	assignedBytes int
+	scheduled     bool      // the writer has been told, or will be
+	next, prev    *Consumer // among those that take turns; nil when out of turn
+
+	// Guarded by session.mu.
+	index    int  // in session.consumers
+	orphaned bool // its queue is gone
+}
+
+// A consumer is assigned no more than its writer takes at once, so a slow one
+// cannot hoard messages that others could have.
+const (
+	maxAssigned      = 2048
+	maxAssignedBytes = 128 << 10
+)
+
+var itemBuffers = sync.Pool{New: func() any { return new([]item) }}
+
+func getItems() *[]item { return itemBuffers.Get().(*[]item) }
+
+func putItems(items *[]item) {
+	clear(*items)
+	*items = (*items)[:0]
+	itemBuffers.Put(items)
+}
+
+// claim takes the credit for one more message, if there is any.
+func (c *Consumer) claim() bool {
+	if c.retired || c.assigned != nil && (c.assignedBytes >= maxAssignedBytes || len(*c.assigned) >= maxAssigned) {
+		return false
+	}
+	if c.noAck {
+		return true
+	}
+	if c.prefetch > 0 && c.held >= c.prefetch {
+		return false
+	}
+	if shared := &c.session.shared; shared.limit.Load() > 0 {
+		if !shared.claim() {
+			return false
+		}
+		c.heldShared++
+	}
+	return true
+}
+
+// unclaim gives back the credit of one message.
+func (c *Consumer) unclaim() {
+	c.held--
+	c.queue.out--
+	if c.heldShared > 0 {
+		c.heldShared--
+		c.session.shared.used.Add(-1)
+	}
+}
+
+func (q *queue) assign(w *work, c *Consumer, it *item) {
+	if c.assigned == nil {
+		c.assigned = getItems()
+	}
+	*c.assigned = append(*c.assigned, *it)
+	c.assignedBytes += it.weight()
+	q.handOut(c, it)
+	if !c.scheduled {
+		c.scheduled = true
+		w.wakes = append(w.wakes, wake{consumer: c})
+	}
+}
+
+func (q *queue) handOut(c *Consumer, it *item) {
+	c.held++
+	q.out++
+	q.delivered = max(q.delivered, it.Seq)
+	if it.Traits != nil {
+		q.dedup.release(it)
+	}
+}
+
+// sharedLimit is a prefetch limit for all of a session's consumers together.
+type sharedLimit struct {
+	limit, used atomic.Int64
+	starved     atomic.Bool // some consumer has lost its turn to it
+}
+
+func (s *sharedLimit) claim() bool {
+	for {
+		used := s.used.Load()
+		if used < s.limit.Load() {
+			if s.used.CompareAndSwap(used, used+1) {
+				return true
+			}
+			continue
+		}
+		// Whoever frees credit after this second look sees the flag.
+		if s.starved.Store(true); s.used.Load() >= s.limit.Load() && s.limit.Load() > 0 {
+			return false
+		}
+		if s.limit.Load() == 0 {
+			s.used.Add(1)
+			return true
+		}
+	}
+}
+
+func (q *queue) attach(c *Consumer) error {
+	if q.deleted {
+		return q.resource().missing()
+	}
+	if len(q.consumers) > 0 && (c.exclusive || q.consumers[0].exclusive) || c.exclusive && q.settings.singleActive {
+		return refuse(ErrAccessRefused, "%s in exclusive use", q.resource())
+	}
+	// Its writer is told by the notice that starts it, and no sooner.
+	c.attached, c.scheduled = true, true
+	q.consumers = append(q.consumers, c)
+	if q.source != nil {
+		q.source.stream.consumers.Add(1)
+	}
+	q.invite(c)
+	return nil
+}
+
+// detach ends c's turns and takes back what its writer has not collected.
+func (q *queue) detach(w *work, c *Consumer) {
+	if !c.attached {
+		return
+	}
+	c.attached = false
+	q.turns.remove(c)
+	// From the end, where a deleted queue and a short-lived consumer find theirs.
+	for i, other := range slices.Backward(q.consumers) {
+		if other == c {
+			q.consumers = slices.Delete(q.consumers, i, i+1)
+			break
+		}
+	}
+	if q.source != nil {
+		q.source.stream.consumers.Add(-1)
+	}
+	if c.assigned != nil {
+		for i := range *c.assigned {
+			q.settle(w, c, &(*c.assigned)[i], unsent)
+		}
+		putItems(c.assigned)
+		c.assigned, c.assignedBytes = nil, 0
+	}
+	q.invite(c)
+	if len(q.consumers) == 0 {
+		q.usedAt = w.now()
+		q.conceal(w)
+	}
+}

@@ -1,0 +1,214 @@
+package core
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/core/store"
+)
+
+// cause is why a message died, in the words of its x-death header.
+type cause string
+
+const (
+	alive     cause = ""
+	rejected  cause = "rejected"
+	expired   cause = "expired"
+	tooLong   cause = "maxlen"
+	overLimit cause = "delivery_limit"
+)
+
+type corpse struct {
+	item
+	cause cause
+}
+
+// deathRow holds the messages that are to move to another exchange. That takes
+// reading them and locking other queues, so it happens outside this one's lock,
+// by one goroutine at a time to keep their order.
+type deathRow struct {
+	waiting deque[corpse]
+	stuck   deque[corpse] // these could not move, and are tried again
+	moving  int
+
+	pausedUntil, retryAt int64 // 0 if not
+}
+
+func (d *deathRow) len() int       { return d.waiting.len() + d.stuck.len() + d.moving }
+func (d *deathRow) crowded() bool  { return d.waiting.len() >= slice }
+func (d *deathRow) workable() bool { return d.waiting.len() > 0 && d.moving == 0 && d.pausedUntil == 0 }
+
+func (d *deathRow) nextTry() int64 {
+	due := int64(never)
+	if d.pausedUntil != 0 {
+		due = d.pausedUntil
+	}
+	if d.retryAt != 0 {
+		due = min(due, d.retryAt)
+	}
+	return due
+}
+
+func (d *deathRow) retryDue(now int64) {
+	if d.pausedUntil <= now {
+		d.pausedUntil = 0
+	}
+	if d.retryAt != 0 && d.retryAt <= now {
+		for d.waiting.len() > 0 {
+			d.stuck.push(d.waiting.pop())
+		}
+		d.waiting, d.stuck, d.retryAt = d.stuck, deque[corpse]{}, 0
+	}
+}
+
+// kill dead-letters an item, or removes it if the queue names no exchange for that.
+func (q *queue) kill(w *work, it *item, why cause) {
+	if q.settings.deadLetterExchange == nil && q.relay == nil {
+		q.remove(w, it)
+		return
+	}
+	if it.Traits != nil {
+		q.dedup.release(it)
+	}
+	q.dying.waiting.push(corpse{*it, why})
+}
+
+// How much one step moves, and how long it waits when it cannot, in milliseconds.
+const (
+	maxMoved      = 512
+	maxMovedBytes = 4 << 20
+	commitPause   = 1
+	stuckPause    = 1000
+)
+
+// collect takes the next corpses that can be moved.
+func (q *queue) collect(w *work) (moves []move) {
+	d := &q.dying
+	if !d.workable() {
+		return nil
+	}
+	safeBelow, diskFull := q.safeBelow(), w.broker.log.Full()
+	for bytes := 0; d.waiting.len() > 0 && len(moves) < maxMoved && bytes < maxMovedBytes; {
+		c := d.waiting.front()
+		pause := int64(0)
+		if diskFull && c.inLog() {
+			pause = stuckPause
+		} else if c.msg == nil && c.Seq >= safeBelow {
+			pause = commitPause
+		}
+		if pause != 0 {
+			if len(moves) == 0 {
+				d.pausedUntil = w.now() + pause
+			}
+			break
+		}
+		bytes += c.weight()
+		moves = append(moves, move{corpse: d.waiting.pop(), settings: q.settings})
+	}
+	d.moving = len(moves)
+	return moves
+}
+
+// move is a message on its way from one queue to others.
+type move struct {
+	corpse
+	settings *settings
+	next     publication
+	targets  []*queue
+	insist   bool // it stays unless there are targets and all have room
+}
+
+// bury moves corpses to where their exchange routes them.
+func (q *queue) bury(w *work, moves []move) {
+	for i := range moves {
+		mv := &moves[i]
+		m, err := w.load(q, &mv.item)
+		if err != nil {
+			mv.insist = !errors.Is(err, errLost)
+			continue
+		}
+		q.routeCorpse(w, mv, m)
+	}
+	q.transfer(w, moves, func(mv *move, moved bool) {
+		d := &q.dying
+		if d.moving = 0; !moved {
+			// The pause grows with their number, as each try reads them all.
+			d.stuck.push(mv.corpse)
+			d.retryAt = w.now() + max(stuckPause, int64(d.stuck.len()/10))
+		}
+	})
+}
+
+func (q *queue) routeCorpse(w *work, mv *move, m message.Message) {
+	var visited []string
+	if q.relay != nil {
+		mv.next = w.released(m)
+	} else if mv.settings.deadLetterExchange == nil {
+		return // the settings changed while it was dying
+	} else {
+		m, visited = deadLetter(m, q.spec.Name, mv, w.now())
+		mv.next, mv.insist = w.forward(m, store.Traits{DeadLetter: true}), mv.settings.atLeastOnce
+	}
+	m = mv.next.msg
+	w.keys = w.keys[:0]
+	if cc, ok := m.Properties().Headers().Get("CC"); ok {
+		_ = w.addKeys(cc) // checked when it was published
+	}
+
+	v := q.vhost
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	x := q.relay
+	if x == nil {
+		x = v.exchanges[string(m.Exchange())]
+	}
+	if x == nil {
+		return
+	}
+	if _, err := w.match(v, x, m); err != nil {
+		w.broker.logger.Warn("cannot route a dead letter", "vhost", v.name, "queue", q.spec.Name, "error", err)
+		return
+	}
+	for _, target := range w.matched {
+		if target.relay != nil || !slices.Contains(visited, target.spec.Name) {
+			mv.targets = append(mv.targets, target)
+		} else if len(w.matched) == 1 {
+			mv.insist = false // a cycle stays one however often it is tried
+		}
+	}
+}
+
+// transfer takes messages out of q and puts them in their targets as one step,
+// so that a crash neither loses nor doubles them. It calls done for each, with
+// the locks held.
+func (q *queue) transfer(w *work, moves []move, done func(mv *move, moved bool)) {
+	queues := []*queue{q}
+	for i := range moves {
+		queues = append(queues, moves[i].targets...)
+	}
+	queues = sortQueues(queues)
+	lockAll(queues)
+	for i := range moves {
+		mv := &moves[i]
+		if mv.insist && !q.deleted && !mv.welcome() {
+			done(mv, false)
+			continue
+		}
+		if !q.deleted {
+			mv.next.persistent = mv.next.persistent || mv.inLog() && q.durable
+			for _, target := range mv.targets {
+				target.admit(w, &mv.next)
+			}
+		}
+		done(mv, true)
+		q.remove(w, &mv.item)
+	}
+	w.unlock(queues...)
+}
+
+func (mv *move) welcome() bool {
+	return len(mv.targets) > 0 && !slices.ContainsFunc(mv.targets, func(q *queue) bool {
+		return q.deleted || !q.fits(1, int64(mv.Size))
+	})
+}

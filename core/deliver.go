@@ -1,0 +1,153 @@
+package core
+
+import (
+	"errors"
+
+	"github.com/warrenmq/warren/core/store/journal"
+)
+
+// outbox holds the buffers of the writing side.
+type outbox struct {
+	notices    []notice
+	deliveries []Delivery
+}
+
+// deliver runs on the writer: it collects what c's queue has assigned to it,
+// loads it, numbers it and hands it to the sink.
+func (s *Session) deliver(w *work, c *Consumer) {
+	buffer := c.collect(w)
+	if buffer == nil {
+		return
+	}
+	items, err := w.loadAll(c, *buffer)
+	batch := w.deliveries
+
+	s.mu.Lock()
+	sending := !s.closed && err == nil
+	switch {
+	case !sending:
+	case c.noAck:
+		for i := range batch {
+			s.lastTag++
+			batch[i].Tag = s.lastTag
+		}
+	default:
+		for i := range batch {
+			batch[i].Tag = s.register(w, c, &items[i])
+		}
+	}
+	s.mu.Unlock()
+
+	if !sending {
+		w.settleAll(c, items, unsent)
+	} else if len(batch) > 0 {
+		if s.sink.Deliver(c, batch); c.noAck {
+			w.settleAll(c, items, Ack)
+		}
+	}
+	if len(w.settled) > 0 || !sending {
+		w.applySettled(s)
+	}
+	if err != nil {
+		s.fail(w, err)
+	}
+	clear(batch)
+	w.deliveries = batch[:0]
+	putItems(buffer)
+}
+
+func (w *work) settleAll(c *Consumer, items []item, outcome Outcome) {
+	c.queue.mu.Lock()
+	for i := range items {
+		c.queue.settle(w, c, &items[i], outcome)
+	}
+	c.queue.invite(c)
+	w.unlock(c.queue)
+}
+
+// collect takes the assigned items that are safe to send, lets the queue assign
+// more, and arranges for the next visit.
+func (c *Consumer) collect(w *work) *[]item {
+	q := c.queue
+	q.mu.Lock()
+	taken := c.takeCommitted()
+	q.invite(c)
+	q.update(w)
+	var wait journal.Mark
+	more := c.assigned != nil
+	if c.scheduled = more; more {
+		wait = q.markFor((*c.assigned)[0].Seq)
+	}
+	w.unlockUpdated(q)
+	if more {
+		c.session.consumerReady(w, c, wait)
+	}
+	return taken
+}
+
+func (c *Consumer) takeCommitted() *[]item {
+	taken := c.assigned
+	if taken == nil {
+		return nil
+	}
+	items, safeBelow := *taken, c.queue.safeBelow()
+	n := len(items)
+	if len(c.queue.barriers) > 0 {
+		for n = 0; n < len(items) && items[n].Seq < safeBelow; {
+			n++
+		}
+	}
+	if n == 0 {
+		return nil
+	}
+	c.assigned, c.assignedBytes = nil, 0
+	if rest := items[n:]; len(rest) > 0 {
+		c.assigned = getItems()
+		*c.assigned = append(*c.assigned, rest...)
+		for i := range rest {
+			c.assignedBytes += rest[i].weight()
+		}
+		clear(rest)
+		*taken = items[:n]
+	}
+	return taken
+}
+
+// loadAll fills w.deliveries and returns the matching items. Those whose message
+// is lost are noted as settled. After an error it returns all the others.
+func (w *work) loadAll(c *Consumer, items []item) ([]item, error) {
+	kept := 0
+	for i := range items {
+		it := &items[i]
+		m, err := w.present(c.queue, it)
+		if errors.Is(err, errLost) {
+			w.settled = append(w.settled, settlement{*it, c, Ack})
+			continue
+		}
+		if err != nil {
+			return append(items[:kept], items[i:]...), err
+		}
+		w.deliveries = append(w.deliveries, Delivery{Message: m, Redelivered: it.Redelivered})
+		if kept != i {
+			items[kept] = *it
+		}
+		kept++
+	}
+	return items[:kept], nil
+}
+
+// register gives a delivery its tag and, unless it needs no ack, remembers it.
+// It needs s.mu.
+func (s *Session) register(w *work, c *Consumer, it *item) uint64 {
+	s.lastTag++
+	if c.noAck {
+		return s.lastTag
+	}
+	u := s.unacked.extend()
+	u.item, u.tag, u.consumer = *it, s.lastTag, c
+	if c.timeout > 0 {
+		u.deadline = dueAfter(w.now(), c.timeout)
+		s.watchLocked(u.deadline)
+	}
+	return s.lastTag
+}

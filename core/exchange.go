@@ -1,0 +1,224 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warrenmq/warren/core/auth"
+	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/core/route"
+	"github.com/warrenmq/warren/core/store"
+	"github.com/warrenmq/warren/core/store/journal"
+)
+
+const alternateArg = "alternate-exchange"
+
+// ExchangeSpec describes an exchange as it is declared.
+type ExchangeSpec struct {
+	Name       string
+	Kind       string
+	Durable    bool
+	AutoDelete bool
+	Internal   bool
+	Args       message.Table
+}
+
+// exchange is guarded by vhost.mu. The default exchange is the zero value.
+type exchange struct {
+	ref       store.Ref
+	spec      ExchangeSpec
+	defined   journal.Mark
+	matching  string // the kind of its index
+	index     route.Index[destination]
+	alternate *string
+	delayed   *queue // holds the messages of a delayed-message exchange
+
+	bindings map[bindingKey]*binding
+	inbound  bindingSet
+}
+
+func (x *exchange) keyOnly() bool { return x.index == nil || x.delayed == nil && x.index.KeyOnly() }
+
+// readsAllKeys reports whether CC and BCC keys can add to what it matches.
+func (x *exchange) readsAllKeys() bool {
+	return x.index == nil || x.matching == "direct" || x.matching == "topic"
+}
+
+// cleanName removes the line ends that come with a name pasted from a file.
+func cleanName(name string) string {
+	if !strings.ContainsAny(name, "\r\n") {
+		return name
+	}
+	return strings.NewReplacer("\r", "", "\n", "").Replace(name)
+}
+
+func checkNewName(kind, name string) error {
+	if strings.HasPrefix(name, "amq.") {
+		return refuse(ErrAccessRefused, "%s name '%s' contains reserved prefix 'amq.*'", kind, name)
+	}
+	return checkName(kind, name)
+}
+
+var errDefaultExchange = refuse(ErrAccessRefused, "operation not permitted on the default exchange")
+
+// DeclareExchange creates an exchange, or checks that the existing one is the same.
+func (s *Session) DeclareExchange(spec ExchangeSpec) error {
+	w, v := s.sync(), s.conn.vhost
+	if spec.Name = cleanName(spec.Name); spec.Name == "" {
+		return errDefaultExchange
+	}
+	r := v.exchangeNamed(spec.Name)
+	if err := s.conn.check(auth.Configure, r); err != nil {
+		return err
+	}
+	spec.Args = slices.Clone(spec.Args)
+	x, err := v.newExchange(v.broker.newID(), spec)
+	if err != nil {
+		return err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if existing := v.exchanges[spec.Name]; existing != nil {
+		w.mark = max(w.mark, existing.defined)
+		return existing.spec.equivalent(r, spec)
+	}
+	if err := checkNewName("exchange", spec.Name); err != nil {
+		return err
+	}
+	if err := s.conn.mayForward(r, x.alternate); err != nil {
+		return err
+	}
+	if v.exchanges[spec.Name] = x; spec.Durable {
+		w.records.Define(x.definition())
+		x.defined = w.commit()
+	}
+	return nil
+}
+
+// mayForward checks the right to have the broker move messages from r to an exchange.
+func (c *Connection) mayForward(r resource, exchange *string) error {
+	if exchange == nil {
+		return nil
+	}
+	if err := c.check(auth.Read, r); err != nil {
+		return err
+	}
+	return c.check(auth.Write, c.vhost.exchangeNamed(*exchange))
+}
+
+func (v *vhost) addExchange(id store.ID, spec ExchangeSpec) (*exchange, error) {
+	x, err := v.newExchange(id, spec)
+	if err == nil {
+		v.exchanges[spec.Name] = x
+	}
+	return x, err
+}
+
+func (v *vhost) newExchange(id store.ID, spec ExchangeSpec) (*exchange, error) {
+	r := v.exchangeNamed(spec.Name)
+	x := &exchange{ref: v.ref(id), spec: spec, matching: spec.Kind}
+	if value, ok := spec.Args.Get(alternateArg); ok {
+		alternate, err := nameValue(value)
+		if err != nil {
+			return nil, r.invalid(alternateArg, err)
+		}
+		x.alternate = &alternate
+	}
+	if spec.Kind == delayedKind {
+		value, _ := spec.Args.Get(delayedTypeArg)
+		matching, _ := value.Text()
+		x.matching, x.delayed = string(matching), v.newRelay(x)
+	}
+	var err error
+	switch x.index, err = route.New[destination](x.matching, spec.Args); {
+	case err == nil:
+		return x, nil
+	case !errors.Is(err, route.ErrUnknownKind):
+		return nil, refuse(ErrPrecondition, "invalid arguments for %s: %v", r, err)
+	case x.delayed != nil:
+		return nil, r.invalid(delayedTypeArg, fmt.Errorf("got '%s', want direct, fanout, topic, headers or x-consistent-hash", x.matching))
+	}
+	return nil, refuse(ErrPrecondition, "unknown exchange type '%s'", spec.Kind)
+}
+
+func (spec ExchangeSpec) equivalent(r resource, received ExchangeSpec) error {
+	if received.Kind != spec.Kind {
+		return r.inequivalent("type", "'"+received.Kind+"'", "'"+spec.Kind+"'")
+	}
+	err := firstError(
+		r.sameFlag("durable", received.Durable, spec.Durable),
+		r.sameFlag("auto_delete", received.AutoDelete, spec.AutoDelete),
+		r.sameFlag("internal", received.Internal, spec.Internal),
+		r.sameArg(alternateArg, received.Args, spec.Args),
+	)
+	if err == nil && spec.Kind == delayedKind {
+		return r.sameArg(delayedTypeArg, received.Args, spec.Args)
+	}
+	return err
+}
+
+// CheckExchange says whether an exchange exists.
+func (s *Session) CheckExchange(name string) error {
+	s.sync()
+	v := s.conn.vhost
+	if name = cleanName(name); name == "" {
+		return errDefaultExchange
+	}
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if v.exchanges[name] == nil {
+		return v.exchangeNamed(name).missing()
+	}
+	return nil
+}
+
+// DeleteExchange removes an exchange and its bindings, if it exists.
+func (s *Session) DeleteExchange(name string, ifUnused bool) error {
+	w, v := s.sync(), s.conn.vhost
+	if name = cleanName(name); name == "" {
+		return errDefaultExchange
+	}
+	r := v.exchangeNamed(name)
+	if strings.HasPrefix(name, "amq.") {
+		return refuse(ErrAccessRefused, "deletion of system %s not allowed", r)
+	}
+	if err := s.conn.check(auth.Configure, r); err != nil {
+		return err
+	}
+	v.mu.Lock()
+	defer v.unlock(w)
+	x := v.exchanges[name]
+	if x == nil {
+		return nil
+	}
+	if ifUnused && len(x.bindings) > 0 {
+		return refuse(ErrPrecondition, "%s in use", r)
+	}
+	v.dropExchanges(w, x)
+	return nil
+}
+
+// dropExchanges deletes exchanges, and the auto-delete ones that this leaves unused.
+func (v *vhost) dropExchanges(w *work, doomed ...*exchange) {
+	for len(doomed) > 0 {
+		x := doomed[0]
+		if doomed = doomed[1:]; v.exchanges[x.spec.Name] != x {
+			continue
+		}
+		delete(v.exchanges, x.spec.Name)
+		if x.delayed != nil {
+			// Closed first, so that no message of its is logged after the drop.
+			x.delayed.mu.Lock()
+			x.delayed.close(w)
+		}
+		if x.spec.Durable {
+			w.records.Drop(x.ref)
+		}
+		for _, b := range x.bindings {
+			delete(*b.Target.inbound(), b)
+		}
+		doomed = append(doomed, x.inbound.unbindAll()...)
+	}
+}

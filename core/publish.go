@@ -1,0 +1,218 @@
+package core
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/warrenmq/warren/core/auth"
+	"github.com/warrenmq/warren/core/message"
+)
+
+// batch holds routed messages. Neighbours that go to the same queues form a run,
+// which costs one round of locks and one record.
+type batch struct {
+	messages []publication
+	runs     []run
+	targets  []*queue
+}
+
+type run struct {
+	targets []*queue // in order of id
+	count   int      // of messages
+	// Whether a persistent message, or any message, is written to the log.
+	logged, durable bool
+}
+
+// inbox holds the buffers of the driving side.
+type inbox struct {
+	staged batch
+	// The exchange and key of the last run, if they alone decide its queues. A
+	// batch is read before it is routed, so no binding can change in between
+	// that its client could have known of.
+	lastRoute  []byte
+	permitted  *exchange
+	settled    []settlement
+	reordering bool // settled has more than acks
+	consumers  []*Consumer
+}
+
+// open makes the last run one for these queues.
+func (b *batch) open(targets []*queue) *run {
+	if n := len(b.runs); n > 0 && slices.Equal(b.runs[n-1].targets, targets) {
+		return &b.runs[n-1]
+	}
+	from := len(b.targets)
+	b.targets = append(b.targets, targets...)
+	r := run{targets: b.targets[from:]}
+	for _, q := range targets {
+		r.logged, r.durable = r.logged || q.logged, r.durable || q.durable
+	}
+	b.runs = append(b.runs, r)
+	return &b.runs[len(b.runs)-1]
+}
+
+func (b *batch) reset() {
+	clear(b.messages)
+	clear(b.runs)
+	clear(b.targets)
+	b.messages, b.runs, b.targets = b.messages[:0], b.runs[:0], b.targets[:0]
+}
+
+func (r *run) stores(p *publication) bool { return r.durable || r.logged && p.persistent }
+
+// admit needs the locks of the run's queues.
+func (r *run) admit(w *work, messages []publication) {
+	for _, q := range r.targets {
+		if q.schedule.len() > 0 || q.mortal {
+			q.update(w) // what is due or expired by now comes first
+		}
+		for i := range messages {
+			q.admit(w, &messages[i])
+		}
+	}
+}
+
+// EnableConfirms has every later publish confirmed to the Sink, numbered from 1.
+func (s *Session) EnableConfirms() {
+	s.sync()
+	s.confirming = true
+}
+
+// CheckSize refuses a body that is announced to be over the limit.
+func (s *Session) CheckSize(bytes uint64) error {
+	if limit := s.out.broker.options.MaxMessageBytes; bytes > uint64(limit) {
+		return refuse(ErrPrecondition, "message size %d is larger than configured max size %d (--max-message-size)", bytes, limit)
+	}
+	return nil
+}
+
+// Reserve counts memory for a message that arrives in parts, until it is
+// published. Only the first call for a message can return a *Blocked.
+func (s *Session) Reserve(bytes int) error {
+	b := s.out.broker
+	if err := b.holdBack(s.reserved == 0 && s.txBytes == 0, false); err != nil {
+		return err
+	}
+	s.reserved += int64(bytes)
+	b.pressure.charge(int64(bytes))
+	return nil
+}
+
+func (s *Session) unreserve() {
+	if s.reserved != 0 {
+		s.out.broker.pressure.charge(-s.reserved)
+		s.reserved = 0
+	}
+}
+
+// Publish routes m and takes ownership of it. A nil error means accepted, not
+// yet safe: a confirm or a later Reply says that. The error may be a *Blocked.
+func (s *Session) Publish(m message.Message, mandatory bool) error {
+	w := s.enter()
+	if w.reordering {
+		s.apply(w)
+	}
+	s.out.publishes++
+	var p publication
+	r, err := s.route(w, &w.staged, m, &p)
+	if err != nil {
+		return err
+	}
+	if err := w.broker.holdBack(s.reserved == 0 && len(r.targets) > 0, r.stores(&p)); err != nil {
+		return err
+	}
+	s.unreserve()
+	r.count++
+	w.staged.messages = append(w.staged.messages, p)
+	if mandatory && len(r.targets) == 0 {
+		s.post(w, notice{kind: returnNotice, data: p.msg})
+	}
+	return nil
+}
+
+// route fills p from m, and returns the run of b that it belongs in.
+func (s *Session) route(w *work, b *batch, m message.Message, p *publication) (*run, error) {
+	props, size := m.Properties(), len(m.Body())
+	if int64(size) > w.broker.options.MaxMessageBytes {
+		return nil, s.CheckSize(uint64(size))
+	}
+	p.msg, p.size, p.persistent = m, uint32(size), props.Persistent()
+	w.keys = w.keys[:0]
+	if props.Has(inspected) {
+		if err := s.inspect(w, p); err != nil {
+			return nil, err
+		}
+	}
+	reusable := b == &w.staged && len(w.keys) == 0
+	if reusable && bytes.Equal(m.Route(), w.lastRoute) {
+		return &b.runs[len(b.runs)-1], nil
+	}
+
+	v := s.conn.vhost
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	x := v.exchanges[string(m.Exchange())]
+	if x == nil || x != w.permitted {
+		if err := s.mayPublish(string(m.Exchange()), x); err != nil {
+			return nil, err
+		}
+		w.permitted = x
+	}
+	keyOnly, err := w.match(v, x, p.msg)
+	if err != nil {
+		return nil, err
+	}
+	if w.lastRoute = nil; reusable && keyOnly {
+		w.lastRoute = m.Route()
+	}
+	return b.open(w.matched), nil
+}
+
+func (s *Session) mayPublish(name string, x *exchange) error {
+	r := s.conn.vhost.exchangeNamed(name)
+	if err := s.conn.check(auth.Write, r); err != nil {
+		return err
+	}
+	if x == nil {
+		return r.missing()
+	}
+	if x.spec.Internal {
+		return refuse(ErrAccessRefused, "cannot publish to internal %s", r)
+	}
+	return nil
+}
+
+func (s *Session) applyStaged(w *work) {
+	rest := w.staged.messages
+	for i := range w.staged.runs {
+		if r := &w.staged.runs[i]; r.count > 0 {
+			lockAll(r.targets)
+			r.admit(w, rest[:r.count])
+			w.unlock(r.targets...)
+			rest = rest[r.count:]
+		}
+	}
+	if s.confirming {
+		s.confirm(w, w.staged.messages)
+	}
+	w.staged.reset()
+	w.lastRoute = nil
+}
+
+func (s *Session) confirm(w *work, messages []publication) {
+	mark := s.safeAt(w)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(messages) > 0 {
+		n, kind := 1, acceptNotice
+		for n < len(messages) && messages[n].refused == messages[0].refused {
+			n++
+		}
+		if messages[0].refused {
+			kind = refuseNotice
+		}
+		s.postLocked(w, notice{kind: kind, mark: mark, first: s.lastPublish + 1, last: s.lastPublish + uint64(n)})
+		s.lastPublish += uint64(n)
+		messages = messages[n:]
+	}
+}

@@ -1,0 +1,172 @@
+package core
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/warrenmq/warren/core/auth"
+	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/core/store"
+)
+
+// recovery rebuilds the live broker from committed state. It appends nothing to
+// the log until it has read all of that state.
+type recovery struct {
+	*work
+	vhosts    map[store.ID]*vhost
+	users     map[store.ID]*user
+	exchanges map[store.ID]*exchange
+	queues    map[store.ID]*queue
+}
+
+func (b *Broker) recover(state *store.State) error {
+	b.lastID.Store(uint64(state.LastID()))
+	r := recovery{b.getWork(), map[store.ID]*vhost{}, map[store.ID]*user{}, map[store.ID]*exchange{}, map[store.ID]*queue{}}
+	for _, d := range state.Definitions() {
+		if err := r.define(d); err != nil {
+			return fmt.Errorf("stored definition %d: %w", d.ID, err)
+		}
+	}
+	for _, content := range state.Queues() {
+		q := r.queues[content.ID]
+		if q == nil {
+			q = r.adopt(content.Ref)
+		}
+		q.restore(r.work, content)
+	}
+	for _, v := range b.vhosts {
+		v.addBuiltins(r.work)
+	}
+	r.commit()
+
+	// Only now, with every exchange and binding in place, may messages expire.
+	for _, q := range r.queues {
+		q.mu.Lock()
+		q.usedAt = r.now()
+		r.unlock(q)
+	}
+	r.finish(false)
+	r.release()
+	return nil
+}
+
+func (r *recovery) define(d store.Definition) (err error) {
+	fields := message.Table(d.Data)
+	switch d.Kind {
+	case vhostKind:
+		r.vhosts[d.ID] = r.broker.addVHost(d.ID, textOf(fields, "name"))
+	case userKind:
+		u := &user{id: d.ID, grants: make(map[*vhost]*grant)}
+		err = json.Unmarshal(d.Data, &u.account)
+		r.users[d.ID], r.broker.users[u.account.Name] = u, u
+	case grantKind:
+		err = r.defineGrant(d)
+	case exchangeKind:
+		var x *exchange
+		if x, err = r.vhost(d.VHost).addExchange(d.ID, storedExchange(fields)); err == nil {
+			if r.exchanges[d.ID] = x; x.delayed != nil {
+				r.queues[d.ID] = x.delayed
+			}
+		}
+	case queueDefinitionKind:
+		v, spec := r.vhost(d.VHost), storedQueue(fields)
+		var s *settings
+		if s, err = parseSettings(v.queueNamed(spec.Name), spec.Args); err == nil {
+			r.addQueue(v.newQueue(d.ID, spec, s))
+		}
+	case bindingKind:
+		target := destination{exchange: r.exchanges[d.Needs[1]]}
+		if target.exchange == nil {
+			target.queue = r.queues[d.Needs[1]]
+		}
+		b := newBinding(r.exchanges[d.Needs[0]], target, textOf(fields, "name"), argsOf(fields))
+		b.id, err = d.ID, b.add()
+	case groupKind:
+		r.queues[d.ID] = r.queues[d.Needs[0]].addReader(d.ID, textOf(fields, "name"))
+	default:
+		err = fmt.Errorf("unknown kind %d: it was written by a newer warren", d.Kind)
+	}
+	return err
+}
+
+func (r *recovery) defineGrant(d store.Definition) error {
+	var p auth.Permissions
+	if err := json.Unmarshal(d.Data, &p); err != nil {
+		return err
+	}
+	rules, err := p.Compile()
+	g := &grant{id: d.ID}
+	g.rules.Store(rules)
+	r.users[d.Needs[0]].grants[r.vhost(d.VHost)] = g
+	return err
+}
+
+// addQueue gives q its name. If a repair lost the deletion of an older queue of
+// that name, the older one is kept under another.
+func (r *recovery) addQueue(q *queue) {
+	v := q.vhost
+	if older := v.queues[q.spec.Name]; older != nil {
+		older.spec.Name = recoveredName(older.ref.ID)
+		v.queues[older.spec.Name] = older
+		r.records.Define(older.definition())
+	}
+	r.queues[q.ref.ID], v.queues[q.spec.Name] = q, q
+}
+
+func recoveredName(id store.ID) string { return fmt.Sprintf("recovered-%d", id) }
+
+// vhost returns the vhost with this id, making one up if a repair lost its definition.
+func (r *recovery) vhost(id store.ID) *vhost {
+	v := r.vhosts[id]
+	if v == nil {
+		name := DefaultVHost
+		if r.broker.vhosts[name] != nil {
+			name = recoveredName(id)
+		}
+		v = r.broker.addVHost(id, name)
+		r.vhosts[id] = v
+		r.records.Define(v.definition())
+		r.broker.logger.Warn("a vhost's definition was lost", "now_named", name)
+	}
+	return v
+}
+
+// adopt makes a queue for messages whose own definition a repair lost.
+func (r *recovery) adopt(ref store.Ref) *queue {
+	v := r.vhost(ref.VHost)
+	q := v.newQueue(ref.ID, QueueSpec{Name: recoveredName(ref.ID), Durable: true}, &defaultSettings)
+	r.addQueue(q)
+	r.records.Define(q.definition())
+	r.broker.logger.Warn("a queue's definition was lost; its messages are kept", "vhost", v.name, "now_named", q.spec.Name)
+	return q
+}
+
+func (q *queue) restore(w *work, content *store.Queue) {
+	q.lastSeq, q.delivered = content.LastSeq, min(content.Delivered, content.LastSeq)
+	q.exposed = content.Delivered == store.AllSeqs
+	q.conceal(w)
+	for _, s := range content.Sightings {
+		q.dedup.see(s)
+	}
+	for e := range content.Entries.From(0) {
+		if q.stream != nil {
+			q.stream.append(e)
+			q.stream.appending = false
+			continue
+		}
+		it := item{Entry: *e}
+		waiting := it.Due > w.now()
+		it.Redelivered = it.Redelivered || it.Seq <= q.delivered && !waiting
+		if it.Traits != nil && it.Traits.Pending != (store.Key{}) {
+			q.dedup.hold(it.Traits.Pending, it.Seq)
+		}
+		if it.Trait().Attempts > 0 {
+			it.Due = max(it.Due, 1) // its place is found by way of the schedule
+		}
+		q.place(w, &it)
+	}
+	for q.schedule.len() > 0 && q.schedule.front().Due <= w.now() {
+		it := q.schedule.pop()
+		q.putBack(&it)
+	}
+}

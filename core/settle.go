@@ -1,0 +1,138 @@
+package core
+
+import "github.com/warrenmq/warren/core/store"
+
+// Outcome is what becomes of a delivered message.
+type Outcome uint8
+
+// The outcomes. Return and Fail both requeue; retry settings can tell them apart.
+const (
+	Ack     Outcome = iota
+	Discard         // dead-letter it, or drop it
+	Return          // the consumer hands it back
+	Fail            // the consumer tried and failed
+
+	abandoned // its consumer went away
+	unsent    // it never reached its consumer
+)
+
+// settlement is an outcome on its way to a queue.
+type settlement struct {
+	item
+	consumer *Consumer
+	outcome  Outcome
+}
+
+// Settle gives the outcome of the delivery with this tag or, with multiple, of
+// all up to it. Tag 0 with multiple means all.
+func (s *Session) Settle(tag uint64, multiple bool, outcome Outcome) error {
+	w := s.enter()
+	w.reordering = w.reordering || outcome != Ack
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return ErrClosed
+	}
+	return s.unacked.each(tag, multiple, func(u *unacked) { w.takeUnacked(s, u, outcome) })
+}
+
+// takeUnacked needs s.mu.
+func (w *work) takeUnacked(s *Session, u *unacked, outcome Outcome) {
+	w.settled = append(w.settled, settlement{u.item, u.consumer, outcome})
+	s.unacked.remove(u)
+}
+
+// applySettled hands the noted outcomes to their queues.
+func (w *work) applySettled(s *Session) {
+	for rest := w.settled; len(rest) > 0; {
+		q, n := rest[0].consumer.queue, 1
+		for n < len(rest) && rest[n].consumer.queue == q {
+			n++
+		}
+		q.mu.Lock()
+		w.settleLocked(rest[:n])
+		w.unlock(q)
+		rest = rest[n:]
+	}
+	w.settledAll(s)
+}
+
+// settleLocked needs the lock of every queue concerned.
+func (w *work) settleLocked(list []settlement) {
+	for i := range list {
+		st := &list[i]
+		c := st.consumer
+		c.queue.settle(w, c, &st.item, st.outcome)
+		// A consumer that shares a limit waits for shareCredit, or it would
+		// take back all that it frees.
+		if (i+1 == len(list) || list[i+1].consumer != c) && !c.session.shared.starved.Load() {
+			c.queue.invite(c)
+		}
+	}
+}
+
+func (w *work) settledAll(s *Session) {
+	clear(w.settled)
+	w.settled, w.reordering = w.settled[:0], false
+	if s.shared.starved.Load() {
+		s.shareCredit(w)
+	}
+}
+
+// shareCredit offers the room under the session's limit to its consumers,
+// starting with another one each time.
+func (s *Session) shareCredit(w *work) {
+	s.shared.starved.Store(false)
+	s.mu.Lock()
+	s.firstServed++
+	first := s.firstServed
+	w.consumers = append(w.consumers[:0], s.consumers.list...)
+	s.mu.Unlock()
+	for i := range w.consumers {
+		c := w.consumers[(first+i)%len(w.consumers)]
+		c.queue.mu.Lock()
+		c.queue.invite(c)
+		w.unlock(c.queue)
+	}
+	clear(w.consumers)
+}
+
+func (q *queue) settle(w *work, c *Consumer, it *item, outcome Outcome) {
+	c.unclaim()
+	switch {
+	case outcome == Ack || q.deleted:
+		q.remove(w, it)
+	case outcome == unsent:
+		q.putBack(it)
+	case q.source != nil && !q.logged:
+		q.remove(w, it) // a lone reader of a stream only moves forward
+	case outcome == Discard:
+		q.kill(w, it, rejected)
+	default:
+		q.requeue(w, it, outcome)
+	}
+}
+
+func (q *queue) requeue(w *work, it *item, outcome Outcome) {
+	it.Redelivered = true
+	// A broker that is stopping is not the message's fault.
+	if !q.settings.countsAttempts || w.broker.stopping.Load() {
+		q.putBack(it)
+		return
+	}
+	it.Traits = retrait(it, func(t *store.Traits) { t.Attempts++ })
+	attempts := it.Traits.Attempts
+	if limit := q.settings.deliveryLimit; limit != unset && int64(attempts) > limit {
+		q.kill(w, it, overLimit)
+		return
+	}
+	if wait := q.settings.retry.wait(attempts, outcome); wait > 0 {
+		it.Due = dueAfter(w.now(), wait)
+		q.schedule.push(it)
+	} else {
+		q.putBack(it)
+	}
+	if q.stores(it) {
+		w.records.Attempt(q.ref, it.Seq, attempts, it.Due)
+	}
+}

@@ -1,0 +1,70 @@
+package core
+
+import "sort"
+
+// unacked is a delivery that awaits its outcome.
+type unacked struct {
+	item
+	tag      uint64
+	consumer *Consumer // nil once settled
+	deadline int64     // for the ack; 0 for none
+	claimed  bool      // by a transaction
+}
+
+// unackedList holds a session's deliveries in order of tag. Those settled out
+// of order stay as holes for a while.
+type unackedList struct {
+	deque[unacked]
+	holes int
+}
+
+func (l *unackedList) find(tag uint64) (int, bool) {
+	if l.len() == 0 || tag < l.front().tag {
+		return 0, false
+	}
+	// Tags usually have no gaps.
+	i := int(min(tag-l.front().tag, uint64(l.len()-1)))
+	if l.at(i).tag != tag {
+		i = sort.Search(i, func(i int) bool { return l.at(i).tag >= tag })
+	}
+	return i, l.at(i).tag == tag && l.at(i).consumer != nil
+}
+
+// each visits the unclaimed deliveries that a tag stands for. Visit may remove them.
+func (l *unackedList) each(tag uint64, multiple bool, visit func(*unacked)) error {
+	last := l.len() - 1
+	if tag != 0 || !multiple {
+		var found bool
+		if last, found = l.find(tag); !found || l.at(last).claimed {
+			return refuse(ErrPrecondition, "unknown delivery tag %d", tag)
+		}
+	}
+	first := last
+	if multiple {
+		first = 0
+	}
+	for i := first; i <= last; i++ {
+		if u := l.at(i); u.consumer != nil && !u.claimed {
+			visit(u)
+		}
+	}
+	l.tidy()
+	return nil
+}
+
+// remove leaves a hole; tidy must follow.
+func (l *unackedList) remove(u *unacked) {
+	u.consumer, u.msg = nil, nil
+	l.holes++
+}
+
+func (l *unackedList) tidy() {
+	for l.len() > 0 && l.front().consumer == nil {
+		l.drop()
+		l.holes--
+	}
+	if l.holes > 64 && l.holes > l.len()/2 {
+		l.filter(func(u *unacked) bool { return u.consumer != nil })
+		l.holes = 0
+	}
+}

@@ -1,0 +1,163 @@
+package core
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+
+	"github.com/warrenmq/warren/core/auth"
+	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/core/store"
+)
+
+const guest = "guest"
+
+// user is guarded by Broker.mu.
+type user struct {
+	id      store.ID
+	account account
+	grants  map[*vhost]*grant
+}
+
+// account is the stored part of a user.
+type account struct {
+	Name string    `json:"name"`
+	Hash auth.Hash `json:"hash"`
+	Tags []string  `json:"tags,omitempty"`
+}
+
+// grant is a user's permissions in one vhost. Connections hold it, so a change
+// reaches them at once.
+type grant struct {
+	id    store.ID
+	rules atomic.Pointer[auth.Rules]
+}
+
+// Credentials are what a client offers to log in.
+type Credentials struct {
+	User, Password string
+	// Certified says that a verified certificate names User, so no password is needed.
+	Certified bool
+	From      netip.Addr
+}
+
+// Identity is a user who has logged in.
+type Identity struct {
+	Name string
+
+	user         *user
+	impersonator bool
+}
+
+var errLoginRefused = refuse(ErrAccessRefused, "wrong user name or password")
+
+// Login checks credentials. Its error is fit for the client to read.
+func (b *Broker) Login(c Credentials) (Identity, error) {
+	if c.User == guest && !b.guestAllowed(c.From.Unmap().WithZone("")) {
+		return Identity{}, refuse(ErrAccessRefused,
+			"user 'guest' can only connect from loopback: use --default-user and --default-pass, or --allow-guest")
+	}
+	b.mu.RLock()
+	u := b.users[c.User]
+	var known account
+	if u != nil {
+		known = u.account
+	}
+	b.mu.RUnlock()
+	if u == nil {
+		return Identity{}, errLoginRefused
+	}
+	if !c.Certified {
+		if err := b.verifier.Check(known.Hash, c.Password); errors.Is(err, auth.ErrBusy) {
+			return Identity{}, refuse(ErrAccessRefused, "%v", err)
+		} else if err != nil {
+			return Identity{}, errLoginRefused
+		}
+	}
+	return Identity{known.Name, u, slices.Contains(known.Tags, "impersonator")}, nil
+}
+
+func (b *Broker) guestAllowed(from netip.Addr) bool {
+	return from.IsLoopback() || slices.ContainsFunc(b.options.GuestNetworks, func(p netip.Prefix) bool { return p.Contains(from) })
+}
+
+// PutUser creates a user, or replaces its password and tags. With an empty
+// password it can log in only by certificate.
+func (b *Broker) PutUser(name, password string, tags ...string) error {
+	a := newAccount(name, password, tags)
+	return b.change(func(w *work) error { return b.putUser(w, a) })
+}
+
+func newAccount(name, password string, tags []string) account {
+	if password == guest {
+		return account{name, auth.HashPublicPassword(password), tags}
+	}
+	return account{name, auth.HashPassword(password), tags}
+}
+
+func (b *Broker) putUser(w *work, a account) error {
+	if err := checkName("user", a.Name); err != nil {
+		return err
+	}
+	u := b.users[a.Name]
+	if u == nil {
+		u = &user{id: b.newID(), grants: make(map[*vhost]*grant)}
+		b.users[a.Name] = u
+	}
+	u.account = a
+	w.records.Define(store.Definition{Ref: store.Ref{ID: u.id}, Kind: userKind, Data: encodeJSON(a)})
+	return nil
+}
+
+// SetPermissions says what a user may do in a vhost, on open connections too.
+func (b *Broker) SetPermissions(user, vhost string, p auth.Permissions) error {
+	return b.change(func(w *work) error { return b.setPermissions(w, user, vhost, p) })
+}
+
+func (b *Broker) setPermissions(w *work, userName, vhostName string, p auth.Permissions) error {
+	u, v := b.users[userName], b.vhosts[vhostName]
+	if u == nil {
+		return refuse(ErrNotFound, "no user '%s'", userName)
+	}
+	if v == nil {
+		return refuse(ErrNotFound, "no vhost '%s'", vhostName)
+	}
+	rules, err := p.Compile()
+	if err != nil {
+		return refuse(ErrPrecondition, "%v", err)
+	}
+	g := u.grants[v]
+	if g == nil {
+		g = &grant{id: b.newID()}
+		u.grants[v] = g
+	}
+	g.rules.Store(rules)
+	w.records.Define(store.Definition{Ref: v.ref(g.id), Kind: grantKind, Needs: [2]store.ID{u.id, v.id}, Data: encodeJSON(p)})
+	return nil
+}
+
+// firstStart makes the default user and vhost, in one step.
+func (b *Broker) firstStart() error {
+	name, password := cmp.Or(b.options.DefaultUser, guest), b.options.DefaultPassword
+	if password == "" && name != guest {
+		return fmt.Errorf("the default user %q needs a password: set --default-pass", name)
+	}
+	a := newAccount(name, cmp.Or(password, guest), []string{"administrator"})
+	return b.change(func(w *work) error {
+		if err := b.putUser(w, a); err != nil {
+			return err
+		}
+		b.putVHost(w, DefaultVHost)
+		return b.setPermissions(w, name, DefaultVHost, auth.Permissions{Configure: ".*", Write: ".*", Read: ".*"})
+	})
+}
+
+func checkName(kind, name string) error {
+	if name == "" || len(name) > message.MaxShortString {
+		return refuse(ErrPrecondition, "a %s name must have 1 to %d bytes, not %d", kind, message.MaxShortString, len(name))
+	}
+	return nil
+}
