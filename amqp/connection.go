@@ -1,0 +1,209 @@
+package amqp
+
+import (
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warrenmq/warren/amqp/wire"
+	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/transports"
+)
+
+// closeTimeout is how long a closing connection waits for its client.
+const closeTimeout = 2 * time.Second
+
+// Connection is one client's connection.
+type Connection struct {
+	server  *Server
+	peer    transports.Peer
+	control *stream // carries channel 0
+
+	// Settled by the handshake.
+	greeted          bool
+	core             *core.Connection
+	clientProperties message.Table
+	frameMax         int
+	maxIncoming      int
+	channelMax       int
+
+	heart   heart
+	reason  atomic.Pointer[error] // why it ends; nil until it does
+	readers sync.WaitGroup        // of the other streams
+
+	mu       sync.Mutex
+	others   []*stream
+	channels map[uint16]struct{} // open on any stream
+	blocked  int                 // streams that have parked frames
+}
+
+func newConnection(s *Server, conn net.Conn, peer transports.Peer) *Connection {
+	c := &Connection{server: s, peer: peer, maxIncoming: s.options.MaxLoginFrameBytes}
+	c.control = newStream(c, conn)
+	return c
+}
+
+// Attach takes over a further byte stream of the connection, on which the client
+// can open channels. Streams are read and written independently of each other.
+func (c *Connection) Attach(conn net.Conn) {
+	s := newStream(c, conn)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.reason.Load() != nil {
+		_ = conn.Close()
+		return
+	}
+	c.others = append(c.others, s)
+	c.readers.Go(func() {
+		c.abort(s.read())
+		s.closeChannels()
+		_ = s.drain(time.Now().Add(closeTimeout)) // the control stream has the last word
+		s.writer.Stop()
+		s.reader.Release()
+		_ = conn.Close()
+	})
+}
+
+// abort makes the connection end, for the first reason given. Any goroutine may
+// call it, and it does not wait.
+func (c *Connection) abort(reason error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.reason.CompareAndSwap(nil, &reason) {
+		return
+	}
+	// Under the lock, so that no interruption is still to come once finish starts.
+	for _, s := range append(slices.Clip(c.others), c.control) {
+		s.out.Interrupt()
+		s.poke()
+	}
+}
+
+func (c *Connection) run() {
+	c.abort(c.control.read())
+	c.finish()
+}
+
+// finish frees what the connection holds before it says so, so that a client
+// that reconnects finds its messages requeued and its exclusive queues gone.
+func (c *Connection) finish() {
+	defer c.server.forget(c)
+	s, reason := c.control, *c.reason.Load()
+	c.heart.stop()
+	s.closeChannels()
+	c.readers.Wait()
+	if c.core != nil {
+		c.core.Close()
+	}
+
+	deadline := time.Now().Add(closeTimeout)
+	e, report := reportable(reason)
+	var last []byte
+	switch {
+	case errors.Is(reason, errClientClosed):
+		last = wire.ConnectionCloseOk{}.Append(nil, 0)
+	case errors.Is(reason, errNotAMQP):
+		last = []byte(wire.ProtocolHeader)
+	case report && c.greeted:
+		last = wire.ConnectionClose{ReplyCode: e.code, ReplyText: e.text, Cause: e.cause}.Append(nil, 0)
+	}
+	c.log(reason)
+	_ = s.conn.SetDeadline(deadline) // a dead conn fails its next use
+	said := last != nil && s.drain(deadline) == nil && s.sayLast(last, deadline) == nil
+	s.writer.Stop()
+	if said && report {
+		s.awaitCloseOk()
+	}
+	s.reader.Release()
+	if said {
+		transports.CloseGently(s.conn, time.Now().Add(closeTimeout/2))
+	} else {
+		_ = s.conn.Close()
+	}
+}
+
+func (c *Connection) log(reason error) {
+	logger := c.server.options.Logger
+	e, report := reportable(reason)
+	switch {
+	case errors.Is(reason, errClientClosed) || errors.Is(reason, io.EOF) || report && (e.code == wire.AccessRefused || e.code == wire.ConnectionForced):
+		logger.Debug("AMQP connection closed", "peer", c.peer.Remote, "reason", reason)
+	case report || errors.Is(reason, errNotAMQP) || errors.Is(reason, errSilent):
+		logger.Warn("AMQP connection closed", "peer", c.peer.Remote, "reason", reason)
+	default:
+		logger.Info("AMQP connection lost", "peer", c.peer.Remote, "reason", reason)
+	}
+}
+
+// handle takes a method on channel 0.
+func (c *Connection) handle(s *stream, id wire.MethodID, args []byte) error {
+	m, err := wire.DecodeMethod(id, args)
+	if err != nil {
+		return err
+	}
+	if s != c.control {
+		return wire.Errorf(wire.ChannelError, "channel 0 belongs on the connection's first stream")
+	}
+	switch m.(type) {
+	case *wire.ConnectionClose:
+		for _, ch := range s.channels {
+			if err := ch.session.AwaitSafe(); err != nil {
+				return wire.Errorf(wire.InternalError, "the broker stopped before all publishes were safe")
+			}
+		}
+		return errClientClosed
+	case *wire.ConnectionUpdateSecret:
+		// A password login does not expire, so there is nothing to renew.
+		s.send(wire.ConnectionUpdateSecretOk{}.Append(nil, 0))
+		return nil
+	case *wire.ConnectionBlocked, *wire.ConnectionUnblocked:
+		return nil
+	}
+	if id.Class() == wire.ConnectionOpenID.Class() {
+		return wire.Errorf(wire.CommandInvalid, "unexpected '%s' on an open connection", id)
+	}
+	return wire.Errorf(wire.ChannelError, "unexpected '%s' on channel 0", id)
+}
+
+// claimChannel reserves a channel number among all streams.
+func (c *Connection) claimChannel(number uint16) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, open := c.channels[number]; open {
+		return wire.Errorf(wire.ChannelError, "second 'channel.open' seen")
+	}
+	if len(c.channels) >= c.channelMax {
+		return wire.Errorf(wire.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
+	}
+	if c.channels == nil {
+		c.channels = make(map[uint16]struct{})
+	}
+	c.channels[number] = struct{}{}
+	return nil
+}
+
+func (c *Connection) releaseChannel(number uint16) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.channels, number)
+}
+
+// setBlocked counts a stream in or out of the blocked ones, and tells the client
+// of the first and the last.
+func (c *Connection) setBlocked(change int, reason string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.blocked += change
+	switch {
+	case !c.understands("connection.blocked"):
+	case c.blocked == 0:
+		c.control.send(wire.ConnectionUnblocked{}.Append(nil, 0))
+	case c.blocked == 1 && change > 0:
+		c.control.send(wire.ConnectionBlocked{Reason: reason}.Append(nil, 0))
+	}
+}

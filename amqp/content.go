@@ -1,0 +1,143 @@
+package amqp
+
+import (
+	"github.com/warrenmq/warren/amqp/wire"
+	"github.com/warrenmq/warren/core/message"
+)
+
+type stage uint8
+
+const (
+	noContent stage = iota
+	wantHeader
+	wantBody
+)
+
+// content is a publish whose frames have not all been handled.
+type content struct {
+	stage     stage
+	mandatory bool
+	route     []byte
+	partial   message.Message
+	missing   int // bytes of the body
+}
+
+func (c *content) unexpected(got string) error {
+	want := [...]string{noContent: "a method", wantHeader: "content header for class 60", wantBody: "content body"}[c.stage]
+	return wire.Errorf(wire.UnexpectedFrame, "expected %s, got %s instead", want, got)
+}
+
+func (ch *channel) startPublish(args, following []byte) (ahead int, err error) {
+	route, mandatory, immediate, err := wire.ParsePublish(args)
+	if err != nil {
+		return 0, err
+	}
+	if immediate {
+		return 0, wire.Errorf(wire.NotImplemented, "immediate=true")
+	}
+	if m, n := ch.wholeMessage(route, following); n > 0 {
+		return n, ch.publish(m, mandatory)
+	}
+	ch.content = content{stage: wantHeader, mandatory: mandatory, route: append(ch.content.route[:0], route...)}
+	return 0, nil
+}
+
+// wholeMessage is the short cut for the usual case, in which the header and a
+// single body frame come next and have arrived. It returns their size, or 0 to
+// leave them, and whatever is wrong with them, to handleContent.
+func (ch *channel) wholeMessage(route, buf []byte) (message.Message, int) {
+	c := ch.stream.connection
+	header, n, _ := wire.ParseFrame(buf, c.maxIncoming)
+	if n == 0 || header.Type != wire.FrameHeader || header.Channel != ch.number {
+		return nil, 0
+	}
+	size, props, err := wire.ParseHeader(header.Payload)
+	if err != nil {
+		return nil, 0
+	}
+	if props, err = props.Validate(c.server.options.MaxNesting); err != nil {
+		return nil, 0
+	}
+	if size == 0 {
+		return message.Build(route, props, nil), n
+	}
+	body, m, _ := wire.ParseFrame(buf[n:], c.maxIncoming)
+	if m == 0 || body.Type != wire.FrameBody || body.Channel != ch.number || uint64(len(body.Payload)) != size {
+		return nil, 0
+	}
+	return message.Build(route, props, body.Payload), n + m
+}
+
+// handleContent leaves the state as it was when it returns an error, so that a
+// blocked frame can be handled again.
+func (ch *channel) handleContent(f wire.Frame) error {
+	c := &ch.content
+	switch {
+	case f.Type == wire.FrameHeader && c.stage == wantHeader:
+		return ch.handleHeader(f.Payload)
+	case f.Type == wire.FrameBody && c.stage == wantBody:
+		return ch.handleBody(f.Payload)
+	case f.Type == wire.FrameHeader:
+		return c.unexpected("a content header")
+	}
+	return c.unexpected("a content body")
+}
+
+func (ch *channel) handleHeader(payload []byte) error {
+	size, props, err := wire.ParseHeader(payload)
+	if err != nil {
+		return err
+	}
+	if props, err = props.Validate(ch.stream.connection.server.options.MaxNesting); err != nil {
+		return wire.Errorf(wire.SyntaxError, "%v", err)
+	}
+	if err := ch.session.CheckSize(size); err != nil {
+		return err
+	}
+	c := &ch.content
+	head := message.Build(c.route, props, nil)
+	if size == 0 {
+		return ch.finishPublish(head)
+	}
+	c.stage, c.partial, c.missing = wantBody, head, int(size)
+	return nil
+}
+
+// growth is how far ahead of the bytes that have arrived a body is allocated.
+const growth = 8
+
+func (ch *channel) handleBody(payload []byte) error {
+	c := &ch.content
+	if len(payload) > c.missing {
+		return wire.Errorf(wire.FrameError, "content body is %d bytes longer than its header announced", len(payload)-c.missing)
+	}
+	if have := len(c.partial) + len(payload); have > cap(c.partial) {
+		// The spare kilobyte keeps a body of a round size from needing another step.
+		size := min(len(c.partial)+c.missing, growth*(have+1024))
+		if err := ch.session.Reserve(size - cap(c.partial)); err != nil {
+			return err
+		}
+		c.partial = append(make([]byte, 0, size), c.partial...)
+	}
+	if len(payload) == c.missing {
+		return ch.finishPublish(append(c.partial, payload...))
+	}
+	c.partial = append(c.partial, payload...)
+	c.missing -= len(payload)
+	return nil
+}
+
+func (ch *channel) finishPublish(m message.Message) error {
+	err := ch.publish(m, ch.content.mandatory)
+	if err == nil {
+		ch.content = content{route: ch.content.route}
+	}
+	return err
+}
+
+func (ch *channel) publish(m message.Message, mandatory bool) error {
+	if ch.tx != nil {
+		return ch.tx.Publish(m, mandatory)
+	}
+	return ch.session.Publish(m, mandatory)
+}

@@ -1,0 +1,45 @@
+// Command warren is a RabbitMQ-compatible message broker.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/warrenmq/warren"
+)
+
+type cli struct {
+	Serve   serveCmd   `cmd:"" help:"Run the broker."`
+	Repair  repairCmd  `cmd:"" help:"Make a damaged data directory usable again."`
+	Bench   benchCmd   `cmd:"" help:"Measure one or more AMQP brokers."`
+	Version versionCmd `cmd:"" help:"Print the version."`
+}
+
+type versionCmd struct{}
+
+func (versionCmd) Run() error {
+	_, err := fmt.Println("warren", warren.Version())
+	return err
+}
+
+func newParser(commands *cli) *kong.Kong {
+	return kong.Must(commands,
+		kong.Name("warren"),
+		kong.Description("A RabbitMQ-compatible message broker."),
+		kong.DefaultEnvars("WARREN"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+	)
+}
+
+func main() {
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	parser := newParser(new(cli))
+	command, err := parser.Parse(args)
+	parser.FatalIfErrorf(err)
+	parser.FatalIfErrorf(command.Run())
+}

@@ -1,0 +1,22 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/core/store/journal"
+)
+
+type repairCmd struct {
+	Settings settings `embed:""`
+	DataDir  string   `default:"warren-data" placeholder:"DIR" help:"The data directory; no broker may be running on it (default ${default})."`
+}
+
+func (c *repairCmd) Run() error {
+	report, err := core.Repair(journal.Options{Dir: c.DataDir, Logger: c.Settings.logger()})
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Println(report)
+	return err
+}

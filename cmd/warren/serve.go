@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/warrenmq/warren"
+	"github.com/warrenmq/warren/internal/gcpolicy"
+)
+
+// settings are shared by the commands that work on a data directory, so that one
+// file serves them all.
+type settings struct {
+	File     configFile `name:"config" placeholder:"FILE" help:"TOML file whose keys are these flags' names."`
+	LogLevel slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (default ${default})."`
+}
+
+func (s settings) logger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: s.LogLevel}))
+}
+
+type serveCmd struct {
+	Settings settings      `embed:""`
+	Config   warren.Config `embed:""`
+}
+
+func (c *serveCmd) Run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	config := c.Config
+	config.Logger = c.Settings.logger()
+	if config.TLSCert != "" {
+		config.AMQPS, config.HTTPS = cmp.Or(config.AMQPS, "5671"), cmp.Or(config.HTTPS, "15671")
+	}
+	if config.MemoryLimit == 0 {
+		return fmt.Errorf("--memory-limit cannot be 0")
+	}
+	go gcpolicy.Run(ctx, int64(config.MemoryLimit))
+	server, err := warren.Start(config)
+	if err != nil {
+		return err
+	}
+	fmt.Print(greeting(server, config))
+	<-ctx.Done()
+	stop() // a second signal ends the process at once
+	config.Logger.Info("shutting down")
+	return server.Close()
+}
+
+func greeting(server *warren.Server, config warren.Config) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "warren %s is ready\n", warren.Version())
+	login := config.DefaultUser + "@"
+	if config.DefaultUser == "guest" && cmp.Or(config.DefaultPass, "guest") == "guest" {
+		login = "guest:guest@"
+	}
+	for _, e := range server.Endpoints() {
+		address := login + e.Addr + "/"
+		if strings.HasPrefix(e.Protocol, "http") {
+			address = e.Addr + "/readyz"
+		}
+		fmt.Fprintf(&b, "  %-6s %s://%s\n", e.Protocol, e.Protocol, address)
+	}
+	dir, _ := filepath.Abs(config.DataDir) // the broker has just used it
+	fmt.Fprintf(&b, "  %-6s %s\n", "data", dir)
+	return b.String()
+}

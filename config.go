@@ -1,0 +1,125 @@
+package warren
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/warrenmq/warren/amqp/wire"
+	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/core/store/journal"
+)
+
+// Off as an address turns its listener off.
+const Off = "off"
+
+// Config holds every setting. Its tags define the flags, variables and file keys
+// of `warren serve`.
+//
+// The zero Config works, with the command's defaults but for the addresses: AMQP
+// takes a free port, and the other listeners are off.
+type Config struct {
+	DataDir string `default:"warren-data" placeholder:"DIR" help:"Where messages and definitions are kept (default ${default})."`
+
+	Bind  string `group:"Listeners" default:"127.0.0.1" placeholder:"HOST" help:"Host of every address that names none (default ${default})."`
+	AMQP  string `group:"Listeners" name:"amqp" default:"5672" placeholder:"ADDR" help:"AMQP 0-9-1: PORT, HOST:PORT or off (default ${default})."`
+	HTTP  string `group:"Listeners" name:"http" default:"15672" placeholder:"ADDR" help:"HTTP (default ${default})."`
+	AMQPS string `group:"Listeners" name:"amqps" placeholder:"ADDR" help:"AMQP over TLS (default 5671 with --tls-cert)."`
+	HTTPS string `group:"Listeners" name:"https" placeholder:"ADDR" help:"HTTP over TLS (default 15671 with --tls-cert)."`
+
+	TLSCert     string `group:"Security" name:"tls-cert" placeholder:"FILE" help:"Certificate chain, PEM; reloaded when it changes."`
+	TLSKey      string `group:"Security" name:"tls-key" placeholder:"FILE" help:"Its private key, PEM."`
+	TLSClientCA string `group:"Security" name:"tls-client-ca" placeholder:"FILE" help:"Require client certificates signed by this CA."`
+	DefaultUser string `group:"Security" default:"guest" placeholder:"NAME" help:"Administrator made at first start (default ${default})."`
+	DefaultPass string `group:"Security" placeholder:"PASSWORD" help:"Its password; only guest has a default, which is guest."`
+
+	AllowGuest   []Network `group:"Security" placeholder:"CIDR" help:"Networks besides loopback that guest may log in from."`
+	TrustedProxy []Network `group:"Security" placeholder:"CIDR" help:"Proxies whose PROXY protocol header is believed."`
+
+	MemoryLimit        MemorySize    `group:"Limits" default:"40%" placeholder:"SIZE" help:"Memory to stay within: a size, or a share of the machine or container (default ${default})."`
+	MinFreeDisk        *Size         `group:"Limits" default:"1GiB" placeholder:"SIZE" help:"Block persistent publishes below this much free disk (default ${default})."`
+	MaxMessageSize     Size          `group:"Limits" default:"128MiB" placeholder:"SIZE" help:"Largest message body (default ${default})."`
+	MaxTransactionSize Size          `group:"Limits" default:"256MiB" placeholder:"SIZE" help:"Most that a channel's open transaction holds (default ${default})."`
+	MaxLoginFrameSize  Size          `group:"Limits" default:"64KiB" placeholder:"SIZE" help:"Largest frame before login (default ${default})."`
+	LoginTimeout       time.Duration `group:"Limits" default:"10s" placeholder:"TIME" help:"Time allowed for logging in (default ${default})."`
+	MaxNesting         int           `group:"Limits" default:"64" placeholder:"N" help:"Deepest nesting of field tables (default ${default})."`
+	MaxChannels        uint16        `group:"Limits" default:"2047" placeholder:"N" help:"Most open channels on a connection (default ${default})."`
+	MaxConnections     int           `group:"Limits" placeholder:"N" help:"Most open connections (default: by the descriptor limit)."`
+	Heartbeat          time.Duration `group:"Limits" default:"60s" placeholder:"TIME" help:"Heartbeat interval proposed to clients (default ${default})."`
+
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger `kong:"-"`
+	// Storage tunes the log or replaces its file system, for tests. Its Dir and
+	// MinFreeBytes come from the settings above.
+	Storage journal.Options `kong:"-"`
+}
+
+const (
+	defaultMemoryShare = 40
+	defaultMinFreeDisk = 1 << 30
+	deepestNesting     = 10_000
+)
+
+func (c *Config) check() error {
+	switch {
+	case (c.TLSCert == "") != (c.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case c.TLSCert == "" && (c.TLSClientCA != "" || isOn(c.AMQPS) || isOn(c.HTTPS)):
+		return errors.New("--amqps, --https and --tls-client-ca need --tls-cert and --tls-key")
+	case c.MaxMessageSize > core.MaxMessageBytesCeiling:
+		return fmt.Errorf("--max-message-size can be at most %s", Size(core.MaxMessageBytesCeiling))
+	case c.MaxLoginFrameSize != 0 && c.MaxLoginFrameSize < wire.MinFrameMax:
+		return fmt.Errorf("--max-login-frame-size must be at least %s", Size(wire.MinFrameMax))
+	case c.MemoryLimit != 0 && c.MemoryLimit < leastMemory:
+		return fmt.Errorf("--memory-limit is %s and must be at least %s", Size(c.MemoryLimit), Size(leastMemory))
+	case c.MaxNesting < 0 || c.MaxNesting > deepestNesting:
+		return fmt.Errorf("--max-nesting must be between 1 and %d", deepestNesting)
+	case c.LoginTimeout < 0 || c.Heartbeat < 0 || c.MaxConnections < 0:
+		return errors.New("--login-timeout, --heartbeat and --max-connections cannot be negative")
+	}
+	return nil
+}
+
+func isOn(addr string) bool { return addr != "" && !strings.EqualFold(addr, Off) }
+
+// address completes a listener's address with the Bind host.
+func (c *Config) address(addr string) (string, error) {
+	host, port := "", addr
+	if _, err := strconv.Atoi(addr); err != nil {
+		if host, port, err = net.SplitHostPort(addr); err != nil {
+			return "", fmt.Errorf("%q is not PORT, HOST:PORT or off", addr)
+		}
+	}
+	return net.JoinHostPort(cmp.Or(host, strings.Trim(c.Bind, "[]"), "127.0.0.1"), port), nil
+}
+
+func (c *Config) coreOptions() core.Options {
+	o := core.Options{
+		Log:             c.Storage,
+		Logger:          c.Logger,
+		DefaultUser:     c.DefaultUser,
+		DefaultPassword: c.DefaultPass,
+		GuestNetworks:   prefixes(c.AllowGuest),
+		MemoryLimit:     int64(cmp.Or(c.MemoryLimit, memoryShare(defaultMemoryShare))),
+		MaxMessageBytes: int64(c.MaxMessageSize),
+		MaxTxBytes:      int64(c.MaxTransactionSize),
+	}
+	o.Log.Dir, o.Log.MinFreeBytes = cmp.Or(c.DataDir, "warren-data"), defaultMinFreeDisk
+	if c.MinFreeDisk != nil {
+		o.Log.MinFreeBytes = int64(*c.MinFreeDisk)
+	}
+	return o
+}
+
+func prefixes(networks []Network) (list []netip.Prefix) {
+	for _, n := range networks {
+		list = append(list, netip.Prefix(n))
+	}
+	return list
+}

@@ -1,0 +1,95 @@
+package warren
+
+import (
+	"errors"
+	"time"
+
+	"github.com/warrenmq/warren/amqp"
+	"github.com/warrenmq/warren/core"
+)
+
+// engine is one life of the core, with the front ends that are bound to it. The
+// listeners outlive it.
+type engine struct {
+	broker *core.Broker
+	amqp   *amqp.Server
+}
+
+var errNotServing = errors.New("the broker is not running")
+
+func (s *Server) withEngine(use func(*engine) error) error {
+	if e := s.engine.Load(); e != nil {
+		return use(e)
+	}
+	return errNotServing
+}
+
+func (s *Server) startEngine() error {
+	c := &s.config
+	broker, err := core.Open(c.coreOptions())
+	if err != nil {
+		return err
+	}
+	s.engine.Store(&engine{
+		broker: broker,
+		amqp: amqp.NewServer(broker, amqp.Options{
+			Logger:             c.Logger,
+			Version:            Version(),
+			LoginTimeout:       c.LoginTimeout,
+			MaxLoginFrameBytes: int(c.MaxLoginFrameSize),
+			MaxNesting:         c.MaxNesting,
+			MaxChannels:        c.MaxChannels,
+			Heartbeat:          c.Heartbeat,
+		}),
+	})
+	return nil
+}
+
+func (s *Server) stopEngine(reason string) error {
+	e := s.engine.Swap(nil)
+	if e == nil {
+		return nil
+	}
+	e.broker.BeginShutdown()
+	e.amqp.Close(reason)
+	return e.broker.Close()
+}
+
+const (
+	firstRebuildWait   = 50 * time.Millisecond
+	longestRebuildWait = 5 * time.Second
+)
+
+// supervise replaces a core whose log has failed. What it holds in memory may be
+// ahead of the disk, so it is thrown away and rebuilt from what was synced.
+func (s *Server) supervise() {
+	for {
+		broker := s.engine.Load().broker
+		select {
+		case <-s.stop:
+			return
+		case <-broker.Failed():
+		}
+		s.config.Logger.Error("the log failed; restarting from what was synced", "error", broker.Err())
+		_ = s.stopEngine("storage failure") // it repeats the error just logged
+		if !s.rebuild() {
+			return
+		}
+	}
+}
+
+func (s *Server) rebuild() bool {
+	for wait := firstRebuildWait; ; wait = min(2*wait, longestRebuildWait) {
+		select {
+		case <-s.stop:
+			return false
+		case <-time.After(wait):
+		}
+		err := s.startEngine()
+		if err == nil {
+			s.config.Logger.Info("serving again")
+			return true
+		}
+		s.config.Logger.Error("cannot reopen the data directory; will try again", "error", err)
+	}
+}

@@ -1,0 +1,100 @@
+package warren
+
+import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"net"
+
+	"github.com/warrenmq/warren/transports"
+)
+
+// Endpoint is where one protocol is served.
+type Endpoint struct {
+	// Protocol is the name of its setting and its URL scheme, such as "amqp".
+	Protocol string
+	Addr     string
+}
+
+type listener struct {
+	*transports.Listener
+	protocol string
+	handler  transports.Handler
+	early    bool // it serves before the broker is ready
+}
+
+func (s *Server) listen() (err error) {
+	c := &s.config
+	var secure *tls.Config
+	if c.TLSCert != "" {
+		if secure, err = transports.LoadTLS(c.TLSCert, c.TLSKey, c.TLSClientCA, c.Logger); err != nil {
+			return err
+		}
+	}
+	limit := transports.NewConnLimit(c.MaxConnections)
+	for _, l := range []struct {
+		listener
+		addr string
+		tls  *tls.Config
+	}{
+		{listener{protocol: "amqp", handler: s.serveAMQP}, cmp.Or(c.AMQP, "0"), nil},
+		{listener{protocol: "amqps", handler: s.serveAMQP}, c.AMQPS, secure},
+		{listener{protocol: "http", handler: s.http.Serve, early: true}, c.HTTP, nil},
+		{listener{protocol: "https", handler: s.http.Serve, early: true}, c.HTTPS, secure},
+	} {
+		if !isOn(l.addr) {
+			continue
+		}
+		addr, err := c.address(l.addr)
+		if err == nil {
+			l.Listener, err = transports.Listen(transports.ListenConfig{
+				Addr: addr, TLS: l.tls, TrustedProxies: prefixes(c.TrustedProxy),
+				HandshakeTimeout: c.LoginTimeout, Limit: limit, Logger: c.Logger,
+			})
+		}
+		if err != nil {
+			return fmt.Errorf("--%s: %w", l.protocol, err)
+		}
+		s.listeners = append(s.listeners, &l.listener)
+	}
+	return nil
+}
+
+func (s *Server) serve(early bool) {
+	for _, l := range s.listeners {
+		if l.early != early {
+			continue
+		}
+		s.running.Go(func() {
+			if err := l.Serve(l.handler); err != nil {
+				s.config.Logger.Error("a listener has stopped", "protocol", l.protocol, "error", err)
+			}
+		})
+	}
+}
+
+func (s *Server) serveAMQP(conn net.Conn, peer transports.Peer) {
+	if e := s.engine.Load(); e != nil {
+		e.amqp.Serve(conn, peer)
+	} else {
+		_ = conn.Close()
+	}
+}
+
+// Endpoints lists the listeners that are on, with the ports they were given.
+func (s *Server) Endpoints() (list []Endpoint) {
+	for _, l := range s.listeners {
+		list = append(list, Endpoint{l.protocol, l.Addr().String()})
+	}
+	return list
+}
+
+// Addr returns the HOST:PORT of one protocol, or "" if its listener is off.
+func (s *Server) Addr(protocol string) string {
+	for _, e := range s.Endpoints() {
+		if e.Protocol == protocol {
+			return e.Addr
+		}
+	}
+	return ""
+}
