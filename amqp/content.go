@@ -18,7 +18,7 @@ type content struct {
 	stage     stage
 	mandatory bool
 	route     []byte
-	partial   message.Message
+	partial   message.Assembly
 	missing   int // bytes of the body
 }
 
@@ -68,8 +68,7 @@ func (ch *channel) wholeMessage(route, buf []byte) (message.Message, int) {
 	return message.Build(route, props, body.Payload), n + m
 }
 
-// handleContent leaves the state as it was when it returns an error, so that a
-// blocked frame can be handled again.
+// handleContent can be given a frame again after it was blocked.
 func (ch *channel) handleContent(f wire.Frame) error {
 	c := &ch.content
 	switch {
@@ -95,11 +94,10 @@ func (ch *channel) handleHeader(payload []byte) error {
 		return err
 	}
 	c := &ch.content
-	head := message.Build(c.route, props, nil)
 	if size == 0 {
-		return ch.finishPublish(head)
+		return ch.finishPublish(message.Build(c.route, props, nil))
 	}
-	c.stage, c.partial, c.missing = wantBody, head, int(size)
+	c.stage, c.partial, c.missing = wantBody, message.Assemble(c.route, props), int(size)
 	return nil
 }
 
@@ -108,21 +106,29 @@ const growth = 8
 
 func (ch *channel) handleBody(payload []byte) error {
 	c := &ch.content
+	// With nothing missing, this is the last frame again, after a block.
+	if c.missing > 0 {
+		if err := ch.appendBody(payload); err != nil || c.missing > 0 {
+			return err
+		}
+	}
+	return ch.finishPublish(c.partial.Message())
+}
+
+func (ch *channel) appendBody(payload []byte) error {
+	c := &ch.content
 	if len(payload) > c.missing {
 		return wire.Errorf(wire.FrameError, "content body is %d bytes longer than its header announced", len(payload)-c.missing)
 	}
-	if have := len(c.partial) + len(payload); have > cap(c.partial) {
+	if have := c.partial.Len() + len(payload); have > c.partial.Cap() {
 		// The spare kilobyte keeps a body of a round size from needing another step.
-		size := min(len(c.partial)+c.missing, growth*(have+1024))
-		if err := ch.session.Reserve(size - cap(c.partial)); err != nil {
+		size := min(c.partial.Len()+c.missing, growth*(have+1024))
+		if err := ch.session.Reserve(size - c.partial.Cap()); err != nil {
 			return err
 		}
-		c.partial = append(make([]byte, 0, size), c.partial...)
+		c.partial.Resize(size)
 	}
-	if len(payload) == c.missing {
-		return ch.finishPublish(append(c.partial, payload...))
-	}
-	c.partial = append(c.partial, payload...)
+	c.partial.Append(payload)
 	c.missing -= len(payload)
 	return nil
 }

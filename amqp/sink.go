@@ -41,9 +41,13 @@ func (k *sink) Reply(data []byte) {
 }
 
 func (k *sink) Deliver(c *core.Consumer, deliveries []core.Delivery) {
-	b := k.stream.batch
+	b, small := k.stream.batch, min(copiedBodyBytes, k.stream.connection.frameMax-wire.FrameOverhead)
 	for i := range deliveries {
 		d := &deliveries[i]
+		if len(d.Message) <= small {
+			b.Buf = wire.AppendDelivery(b.Buf, k.number, c.Tag, d.Tag, d.Redelivered, d.Message)
+			continue
+		}
 		b.Buf = wire.AppendDeliver(b.Buf, k.number, c.Tag, d.Tag, d.Redelivered, d.Message.Route())
 		k.writeContent(b, d.Message)
 	}

@@ -32,7 +32,8 @@ func (q *queue) admit(w *work, p *publication) {
 		return
 	}
 	q.lastTime = max(q.lastTime, w.now()) // a clock that steps back must not reorder
-	it := item{Entry: store.Entry{Time: q.lastTime, Traits: p.traits, Size: p.size, Priority: p.priority}, msg: p.msg}
+	var it item
+	it.Time, it.Traits, it.Size, it.Priority, it.msg = q.lastTime, p.traits, p.size, p.priority, p.msg
 	stored := q.logged && (p.persistent || q.durable)
 	if q.settings.selective && !q.screen(w, p, &it, stored) {
 		return

@@ -84,7 +84,7 @@ func (q *queue) assign(w *work, c *Consumer, it *item) {
 	if c.assigned == nil {
 		c.assigned = getItems()
 	}
-	*c.assigned = append(*c.assigned, *it)
+	extend(c.assigned).set(it)
 	c.assignedBytes += it.weight()
 	q.handOut(c, it)
 	if !c.scheduled {

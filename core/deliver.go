@@ -119,15 +119,18 @@ func (w *work) loadAll(c *Consumer, items []item) ([]item, error) {
 	kept := 0
 	for i := range items {
 		it := &items[i]
-		m, err := w.present(c.queue, it)
-		if errors.Is(err, errLost) {
-			w.settled = append(w.settled, settlement{*it, c, Ack})
-			continue
+		m := it.msg
+		if m == nil || it.Traits != nil {
+			var err error
+			if m, err = w.present(c.queue, it); errors.Is(err, errLost) {
+				w.settled = append(w.settled, settlement{*it, c, Ack})
+				continue
+			} else if err != nil {
+				return append(items[:kept], items[i:]...), err
+			}
 		}
-		if err != nil {
-			return append(items[:kept], items[i:]...), err
-		}
-		w.deliveries = append(w.deliveries, Delivery{Message: m, Redelivered: it.Redelivered})
+		d := extend(&w.deliveries)
+		d.Message, d.Redelivered = m, it.Redelivered
 		if kept != i {
 			items[kept] = *it
 		}

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"slices"
+
 	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/core/store"
 	"github.com/warrenmq/warren/core/store/scratch"
@@ -15,6 +17,25 @@ type item struct {
 
 // itemBytes is about what an item costs wherever it is kept uncompressed.
 const itemBytes = 96
+
+// set copies field by field. A plain assignment reads in wider pieces than a new
+// item was just written in, which stalls the processor for longer than all the copying.
+func (it *item) set(from *item) {
+	it.Seq, it.Body, it.Time, it.Due = from.Seq, from.Body, from.Time, from.Due
+	it.Size, it.Priority, it.Redelivered = from.Size, from.Priority, from.Redelivered
+	it.Traits, it.msg = from.Traits, from.msg
+}
+
+// extend adds an element to a slice whose spare capacity is zeroed, and returns
+// it to be filled in place.
+func extend[T any](list *[]T) *T {
+	n := len(*list)
+	if n == cap(*list) {
+		*list = slices.Grow(*list, 1)
+	}
+	*list = (*list)[:n+1]
+	return &(*list)[n]
+}
 
 func (it *item) inLog() bool { return it.Body != 0 && !scratch.Holds(it.Body) }
 

@@ -22,7 +22,7 @@ func (l *lane) backlogged() bool { return l.cold != nil }
 func (l *lane) push(it *item) {
 	if l.cold == nil {
 		if it.msg != nil || l.hot.len() < smallDeque {
-			*l.hot.extend() = *it
+			l.hot.extend().set(it)
 			return
 		}
 		l.cold = new(store.FIFO)
@@ -31,15 +31,19 @@ func (l *lane) push(it *item) {
 }
 
 func (l *lane) front() *item {
-	if l.hot.len() == 0 {
-		for range min(l.cold.Len(), smallDeque) {
-			l.hot.extend().Entry = *l.cold.Pop()
-		}
-		if l.cold.Len() == 0 {
-			l.cold = nil
-		}
+	if l.hot.n == 0 {
+		l.thaw()
 	}
 	return l.hot.front()
+}
+
+func (l *lane) thaw() {
+	for range min(l.cold.Len(), smallDeque) {
+		l.hot.extend().Entry = *l.cold.Pop()
+	}
+	if l.cold.Len() == 0 {
+		l.cold = nil
+	}
 }
 
 func (l *lane) pop() item {

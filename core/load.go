@@ -60,9 +60,6 @@ func (q *queue) mayLoseBodies() bool {
 
 // present returns an item's message as its consumer is to see it.
 func (w *work) present(q *queue, it *item) (message.Message, error) {
-	if it.msg != nil && it.Traits == nil {
-		return it.msg, nil
-	}
 	m, err := w.load(q, it)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -58,11 +59,16 @@ func (o *Output) Flush() {
 	o.current.apply(w)
 	// A lone message or request is answered from this goroutine, for latency.
 	// Doing so under load would keep batches from forming.
-	inline := o.publishes <= 1 && o.calls <= 4
+	inline, bulk := o.publishes <= 1 && o.calls <= 4, o.publishes > 1
 	o.driving, o.current, o.calls, o.publishes = nil, nil, 0, 0
 	w.finish(inline)
 	mark := w.mark
 	w.release()
+	if bulk {
+		// If no core is idle, the writers just woken run on this one, while the
+		// messages are still in its cache.
+		runtime.Gosched()
+	}
 	if mark != 0 && o.broker.log.Uncommitted() > maxUncommitted {
 		_ = o.await(mark) // the next call finds out that it is over
 	}

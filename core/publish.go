@@ -113,17 +113,18 @@ func (s *Session) Publish(m message.Message, mandatory bool) error {
 		s.apply(w)
 	}
 	s.out.publishes++
-	var p publication
-	r, err := s.route(w, &w.staged, m, &p)
-	if err != nil {
-		return err
+	p := extend(&w.staged.messages)
+	r, err := s.route(w, &w.staged, m, p)
+	if err == nil {
+		err = w.broker.holdBack(s.reserved == 0 && len(r.targets) > 0, r.stores(p))
 	}
-	if err := w.broker.holdBack(s.reserved == 0 && len(r.targets) > 0, r.stores(&p)); err != nil {
+	if err != nil {
+		*p = publication{}
+		w.staged.messages = w.staged.messages[:len(w.staged.messages)-1]
 		return err
 	}
 	s.unreserve()
 	r.count++
-	w.staged.messages = append(w.staged.messages, p)
 	if mandatory && len(r.targets) == 0 {
 		s.post(w, notice{kind: returnNotice, data: p.msg})
 	}
@@ -132,7 +133,8 @@ func (s *Session) Publish(m message.Message, mandatory bool) error {
 
 // route fills p from m, and returns the run of b that it belongs in.
 func (s *Session) route(w *work, b *batch, m message.Message, p *publication) (*run, error) {
-	props, size := m.Properties(), len(m.Body())
+	route, props, body := m.Parts()
+	size := len(body)
 	if int64(size) > w.broker.options.MaxMessageBytes {
 		return nil, s.CheckSize(uint64(size))
 	}
@@ -144,7 +146,7 @@ func (s *Session) route(w *work, b *batch, m message.Message, p *publication) (*
 		}
 	}
 	reusable := b == &w.staged && len(w.keys) == 0
-	if reusable && bytes.Equal(m.Route(), w.lastRoute) {
+	if reusable && bytes.Equal(route, w.lastRoute) {
 		return &b.runs[len(b.runs)-1], nil
 	}
 
@@ -163,7 +165,7 @@ func (s *Session) route(w *work, b *batch, m message.Message, p *publication) (*
 		return nil, err
 	}
 	if w.lastRoute = nil; reusable && keyOnly {
-		w.lastRoute = m.Route()
+		w.lastRoute = route
 	}
 	return b.open(w.matched), nil
 }

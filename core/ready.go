@@ -56,17 +56,22 @@ func (r *ready) next() *level {
 
 // take removes the front of one level.
 func (r *ready) take(l *level) (it item) {
-	if l.returnedFirst() {
-		it = l.returned.pop()
-	} else {
-		it = l.fresh.pop()
-	}
+	it = *l.front()
+	r.drop(l)
+	return it
+}
+
+func (r *ready) drop(l *level) {
 	r.count--
-	r.bytes -= int64(it.Size)
+	if l.returnedFirst() {
+		r.bytes -= int64(l.returned.pop().Size)
+	} else {
+		r.bytes -= int64(l.fresh.front().Size)
+		l.fresh.hot.drop()
+	}
 	if r.shared {
 		if r.streak++; l == &r.levels[0] || r.levels[0].empty() {
 			r.streak = 0
 		}
 	}
-	return it
 }

@@ -143,7 +143,7 @@ func (r *recovery) adopt(ref store.Ref) *queue {
 
 func (q *queue) restore(w *work, content *store.Queue) {
 	q.lastSeq, q.delivered = content.LastSeq, min(content.Delivered, content.LastSeq)
-	q.exposed = content.Delivered == store.AllSeqs
+	q.exposed = content.Delivered > content.LastSeq // so that sequences to come are not covered
 	q.conceal(w)
 	for _, s := range content.Sightings {
 		q.dedup.see(s)

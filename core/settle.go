@@ -38,7 +38,8 @@ func (s *Session) Settle(tag uint64, multiple bool, outcome Outcome) error {
 
 // takeUnacked needs s.mu.
 func (w *work) takeUnacked(s *Session, u *unacked, outcome Outcome) {
-	w.settled = append(w.settled, settlement{u.item, u.consumer, outcome})
+	st := extend(&w.settled)
+	st.item, st.consumer, st.outcome = u.item, u.consumer, outcome
 	s.unacked.remove(u)
 }
 

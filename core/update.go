@@ -76,8 +76,8 @@ func (q *queue) dispatch(w *work) (done bool) {
 		if c == nil {
 			break
 		}
-		it := q.ready.take(level)
-		q.assign(w, c, &it)
+		q.assign(w, c, level.front())
+		q.ready.drop(level)
 	}
 	return true
 }

@@ -1,6 +1,11 @@
 package wire
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/warrenmq/warren/core/message"
+)
 
 // Route is a view of an exchange and a routing key, each a short string, as message.Build takes
 // them and message.Message.Route returns them.
@@ -61,6 +66,41 @@ func AppendDeliver(buf []byte, channel uint16, consumerTag string, tag uint64, r
 	buf = append(append(buf, size), consumerTag[:size]...)
 	buf = append(binary.BigEndian.AppendUint64(buf, tag), bit(redelivered))
 	return append(append(buf, route...), FrameEnd)
+}
+
+// AppendDelivery is AppendDeliver and AppendContent in one pass, for a message whose body fits
+// one frame.
+func AppendDelivery(buf []byte, channel uint16, consumerTag string, tag uint64, redelivered bool, m message.Message) []byte {
+	route, props, body := m.Parts()
+	methodSize, headerSize := methodIDSize+10+len(consumerTag)+len(route), propertiesAt+len(props)
+	size := 2*FrameOverhead + methodSize + headerSize
+	if len(body) > 0 {
+		size += FrameOverhead + len(body)
+	}
+	at := len(buf)
+	buf = slices.Grow(buf, size)[:at+size]
+
+	p := putFrame(buf[at:], FrameMethod, channel, methodSize)
+	binary.BigEndian.PutUint32(p, uint32(BasicDeliverID))
+	p[4] = byte(len(consumerTag))
+	p = p[5+copy(p[5:], consumerTag):]
+	binary.BigEndian.PutUint64(p, tag)
+	p[8] = bit(redelivered)
+	p = putFrame(p[9+copy(p[9:], route)+1:], FrameHeader, channel, headerSize)
+	binary.BigEndian.PutUint32(p, uint32(basicClass)<<16)
+	binary.BigEndian.PutUint64(p[4:], uint64(len(body)))
+	if copy(p[propertiesAt:], props); len(body) > 0 {
+		copy(putFrame(p[headerSize+1:], FrameBody, channel, len(body)), body)
+	}
+	return buf
+}
+
+// putFrame writes all of a frame but its payload, and returns p from where that goes.
+func putFrame(p []byte, t FrameType, channel uint16, size int) []byte {
+	binary.BigEndian.PutUint64(p, uint64(t)<<56|uint64(channel)<<40|uint64(size)<<8)
+	p = p[FrameHeaderSize:]
+	p[size] = FrameEnd
+	return p
 }
 
 // Ack, nack and reject all carry a delivery tag and an octet of flags.

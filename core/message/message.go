@@ -48,15 +48,6 @@ func Build(route []byte, props Properties, body []byte) Message {
 	return m
 }
 
-// AppendHead appends all of a message but its body, which the caller appends in pieces.
-// The result is a message if dst is empty.
-func AppendHead(dst, route []byte, props Properties) Message {
-	props = props.Encoded()
-	dst = append(dst, route...)
-	dst = binary.BigEndian.AppendUint32(dst, uint32(len(props)))
-	return append(dst, props...)
-}
-
 // AppendRoute appends an exchange and a routing key in the form that Build takes.
 func AppendRoute(dst []byte, exchange, key string) []byte {
 	return AppendShortString(AppendShortString(dst, exchange), key)
@@ -131,6 +122,13 @@ func (m Message) Properties() Properties {
 func (m Message) Body() []byte {
 	n := m.routeLen()
 	return m[n+4+int(binary.BigEndian.Uint32(m[n:])) : len(m) : len(m)]
+}
+
+// Parts returns Route, Properties and Body at once.
+func (m Message) Parts() (route []byte, props Properties, body []byte) {
+	n := m.routeLen()
+	end := n + 4 + int(binary.BigEndian.Uint32(m[n:]))
+	return m[:n:n], Properties(m[n+4 : end : end]), m[end:len(m):len(m)]
 }
 
 // WithProperties returns a copy of m that has other properties.

@@ -30,7 +30,11 @@ func TestMessageKeepsItsParts(t *testing.T) {
 			if string(m.Exchange()) != exchange || string(m.Key()) != key || !bytes.Equal(m.Properties(), props) || !bytes.Equal(m.Body(), body) {
 				t.Errorf("names of %d and a body of %d bytes changed", nameSize, bodySize)
 			}
-			if pieces := append(AppendHead(nil, m.Route(), props), body...); !bytes.Equal(pieces, m) {
+			assembly := Assemble(m.Route(), props)
+			assembly.Append(body[:len(body)/2])
+			assembly.Resize(len(m))
+			assembly.Append(body[len(body)/2:])
+			if pieces := assembly.Message(); !bytes.Equal(pieces, m) {
 				t.Errorf("names of %d and a body of %d bytes differ when assembled in pieces", nameSize, bodySize)
 			}
 		}
