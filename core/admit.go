@@ -158,7 +158,7 @@ func (q *queue) placeLeader(w *work, it *item) {
 		q.schedule.push(it)
 		return
 	}
-	q.putBack(it)
+	q.resume(w, it)
 }
 
 // offer hands an item to a waiting consumer, or else adds it to the ready ones.

@@ -14,7 +14,7 @@ const longestTime = 1 << 53
 
 // unwanted says what was given and what is accepted.
 func unwanted(v message.Value, want string) error {
-	return fmt.Errorf("got '%.40s' of type '%s', want %s", v, v.TypeName(), want)
+	return fmt.Errorf("got '%s' of type '%s', want %s", brief(v.String()), v.TypeName(), want)
 }
 
 // count reads an integer of any width within bounds.

@@ -19,9 +19,33 @@ const (
 	overLimit cause = "delivery_limit"
 )
 
+// storedCauses gives a dead letter that cannot move a due time that says so in
+// the log: minus one, less its index here.
+var storedCauses = []cause{rejected, expired, tooLong, overLimit}
+
 type corpse struct {
 	item
 	cause cause
+}
+
+// resume lets on an item that has waited, or was restored, and is due.
+func (q *queue) resume(w *work, it *item) {
+	if it.Due < 0 {
+		q.kill(w, it, storedCauses[min(-1-it.Due, int64(len(storedCauses)-1))])
+		return
+	}
+	q.putBack(it)
+}
+
+// stick keeps a corpse that could not move, as a corpse even across a restart.
+func (q *queue) stick(w *work, c corpse) {
+	if c.Due >= 0 && q.stores(&c.item) && q.relay == nil {
+		c.Due = -1 - int64(slices.Index(storedCauses, c.cause))
+		w.records.Attempt(q.ref, c.Seq, c.Trait().Attempts, c.Due)
+	}
+	q.dying.stuck.push(c)
+	// The pause grows with their number, as each try reads them all.
+	q.dying.retryAt = w.now() + max(stuckPause, int64(q.dying.stuck.len()/10))
 }
 
 // deathRow holds the messages that are to move to another exchange. That takes
@@ -131,11 +155,8 @@ func (q *queue) bury(w *work, moves []move) {
 		q.routeCorpse(w, mv, m)
 	}
 	q.transfer(w, moves, func(mv *move, moved bool) {
-		d := &q.dying
-		if d.moving = 0; !moved {
-			// The pause grows with their number, as each try reads them all.
-			d.stuck.push(mv.corpse)
-			d.retryAt = w.now() + max(stuckPause, int64(d.stuck.len()/10))
+		if q.dying.moving = 0; !moved {
+			q.stick(w, mv.corpse)
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // The kinds of refusal. Each error from a Session or a login wraps one of them,
@@ -52,8 +53,19 @@ func (r resource) sameFlag(arg string, received, current bool) error {
 	return r.inequivalent(arg, fmt.Sprintf("'%t'", received), fmt.Sprintf("'%t'", current))
 }
 
+// invalid shortens the names, so that the cause fits a reply text.
 func (r resource) invalid(arg string, why error) error {
+	r.name, r.vhost = brief(r.name), brief(r.vhost)
 	return refuse(ErrPrecondition, "invalid arg '%s' for %s: %v", arg, r, why)
+}
+
+// brief cuts a client's text to a length fit for an error.
+func brief(text string) string {
+	const most = 40
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "..."
 }
 
 func firstError(errs ...error) error { return cmp.Or(errs...) }

@@ -24,7 +24,7 @@ func (s *Session) inspect(w *work, p *publication) error {
 	if text, ok := props.Text(message.Expiration); ok {
 		ttl, err := strconv.ParseInt(string(text), 10, 64)
 		if err != nil || ttl < 0 {
-			return refuse(ErrPrecondition, "invalid expiration '%s': want a whole number of milliseconds, 0 or more", text)
+			return refuse(ErrPrecondition, "invalid expiration '%s': want a whole number of milliseconds, 0 or more", brief(string(text)))
 		}
 		traits.Lifetime = min(ttl, longestTime) + 1
 	}

@@ -160,13 +160,13 @@ func (q *queue) restore(w *work, content *store.Queue) {
 		if it.Traits != nil && it.Traits.Pending != (store.Key{}) {
 			q.dedup.hold(it.Traits.Pending, it.Seq)
 		}
-		if it.Trait().Attempts > 0 {
-			it.Due = max(it.Due, 1) // its place is found by way of the schedule
+		if it.Trait().Attempts > 0 && it.Due == 0 {
+			it.Due = 1 // its place is found by way of the schedule
 		}
 		q.place(w, &it)
 	}
 	for q.schedule.len() > 0 && q.schedule.front().Due <= w.now() {
 		it := q.schedule.pop()
-		q.putBack(&it)
+		q.resume(w, &it)
 	}
 }

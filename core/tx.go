@@ -147,29 +147,47 @@ func (tx *Tx) Commit() error {
 	return nil
 }
 
+// checkRoom tells beforehand whether any queue would refuse a message.
 func (tx *Tx) checkRoom(w *work) error {
-	type load struct {
-		count int
-		bytes int64
-	}
-	loads := make(map[*queue]load)
+	var loads map[*queue]load
 	rest := tx.staged.messages
 	for _, r := range tx.staged.runs {
-		var bytes int64
-		for i := range r.count {
-			bytes += int64(rest[i].size)
-		}
-		rest = rest[r.count:]
 		for _, q := range r.targets {
 			if q.settings.overflow == dropHead {
 				continue
 			}
-			q.update(w)
-			l := load{loads[q].count + r.count, loads[q].bytes + bytes}
-			if loads[q] = l; !q.fits(l.count, l.bytes) {
+			l := loads[q]
+			if q.update(w); !l.add(w, q, rest[:r.count]) {
 				return refuse(ErrPrecondition, "transaction rolled back: %s is full and refuses publishes", q.resource())
 			}
+			if loads == nil {
+				loads = make(map[*queue]load)
+			}
+			loads[q] = l
 		}
+		rest = rest[r.count:]
 	}
 	return nil
+}
+
+// load is what a transaction would add to one queue.
+type load struct {
+	count int
+	bytes int64
+}
+
+func (l *load) add(w *work, q *queue, messages []publication) (fits bool) {
+	for i := range messages {
+		p := &messages[i]
+		if q.duplicate(w, q.settings.dedupKeys(p.msg)) {
+			continue
+		}
+		if !q.fits(l.count+1, l.bytes+int64(p.size)) {
+			return false
+		}
+		if p.due <= w.now() {
+			l.count, l.bytes = l.count+1, l.bytes+int64(p.size)
+		}
+	}
+	return true
 }

@@ -21,7 +21,7 @@ type Entry struct {
 	Seq         Seq
 	Body        journal.BodyID
 	Time        int64   // when it entered the queue, which is when its TTL starts
-	Due         int64   // hidden until then; 0 for at once
+	Due         int64   // hidden until then; 0 for at once, below that for a dead letter
 	Traits      *Traits // nil for most messages; shared, so never modified
 	Size        uint32  // of the body alone
 	Priority    uint8
