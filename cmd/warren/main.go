@@ -4,6 +4,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -25,6 +26,12 @@ func (versionCmd) Run() error {
 }
 
 func newParser(commands *cli) *kong.Kong {
+	// Container tools pass on a variable that was left blank as an empty one.
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(name, "WARREN_") {
+			_ = os.Unsetenv(name) // it fails only for a malformed name
+		}
+	}
 	return kong.Must(commands,
 		kong.Name("warren"),
 		kong.Description("A RabbitMQ-compatible message broker."),
