@@ -11,6 +11,7 @@ import (
 
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/core/store/vfs"
 	"github.com/warrenmq/warren/internal/crashfs"
 )
 
@@ -22,6 +23,7 @@ type rig struct {
 	options core.Options
 	broker  *core.Broker // nil while stopped
 	clients []*client
+	wrapFS  func(vfs.FS) vfs.FS // may be nil
 }
 
 // newRig returns a stopped rig, which is stopped again when the test ends.
@@ -49,7 +51,9 @@ func (r *rig) check(err error) {
 }
 
 func (r *rig) start() (err error) {
-	r.options.Log.FS = r.fs
+	if r.options.Log.FS = r.fs; r.wrapFS != nil {
+		r.options.Log.FS = r.wrapFS(r.fs)
+	}
 	r.broker, err = core.Open(r.options)
 	return err
 }
