@@ -1,0 +1,72 @@
+package transports
+
+import "github.com/warrenmq/warren/core"
+
+// maxParkedBytes is how much input is set aside before a link stops reading.
+const maxParkedBytes = 1 << 20
+
+// parking holds a blocked publish and the frames that must stay behind it. The
+// protocol lets acks go past: a worker that publishes and consumes on one socket
+// must be able to drain the queues that are the reason for the block.
+type parking struct {
+	frames []byte
+	relief <-chan struct{}
+	gone   chan struct{} // closed when nobody waits for relief any more
+}
+
+// Parked reports whether any frames are parked.
+func (l *Link) Parked() bool { return l.parking != nil }
+
+// Park sets aside frames that the core has blocked, until there is relief.
+func (l *Link) Park(frames []byte, blocked *core.Blocked) {
+	if l.parking == nil {
+		l.parking = &parking{relief: blocked.Relief, gone: make(chan struct{})}
+		go l.awaitRelief(l.parking)
+	}
+	if l.ParkBehind(frames); !l.blocked {
+		l.blocked = true
+		l.protocol.Blocked(blocked.Reason)
+	}
+}
+
+// ParkBehind adds to frames that are already parked.
+func (l *Link) ParkBehind(frames []byte) { l.parking.frames = append(l.parking.frames, frames...) }
+
+func (l *Link) awaitRelief(p *parking) {
+	select {
+	case <-p.gone:
+	case <-p.relief:
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.reason.Load() == nil {
+			l.pokeLocked()
+		}
+	}
+}
+
+func (p *parking) full() bool { return p != nil && len(p.frames) >= maxParkedBytes }
+
+func (p *parking) abandon() {
+	if p != nil {
+		close(p.gone)
+	}
+}
+
+// unpark tries the parked frames again, if relief has come.
+func (l *Link) unpark() error {
+	p := l.parking
+	select {
+	case <-p.relief:
+	default:
+		return nil
+	}
+	p.abandon()
+	l.parking = nil
+	l.protocol.Resume()
+	_, err := l.protocol.Handle(p.frames)
+	if l.parking == nil {
+		l.blocked = false
+		l.protocol.Blocked("")
+	}
+	return err
+}

@@ -1,0 +1,128 @@
+package transports
+
+import (
+	"net"
+	"syscall"
+)
+
+// readBytes is the least room offered to a read on a busy connection.
+const readBytes = 64 << 10
+
+// Reader reads a connection in large pieces for a parser that works in place.
+// It is for one goroutine. Read deadlines and Close on the connection interrupt it.
+type Reader struct {
+	conn     net.Conn
+	raw      syscall.RawConn       // nil unless the socket can be read directly
+	readable func(fd uintptr) bool // r.tryRead, bound once so that Fill does not allocate
+
+	buf        []byte // borrowed, or nil
+	start, end int    // buf[start:end] is unconsumed
+	err        error  // from the last read, not yet reported
+}
+
+// NewReader takes over all reading from conn.
+func NewReader(conn net.Conn) *Reader {
+	r := &Reader{conn: conn, raw: rawSocket(conn)}
+	if r.raw != nil {
+		r.readable = r.tryRead
+	}
+	return r
+}
+
+// Fill blocks until more bytes arrive, and returns all that are unconsumed. They
+// are valid until the next Fill or Release. With an error there are no new bytes,
+// and none are lost: after a timeout Fill can be called again.
+//
+// The buffer grows to hold whatever is left unconsumed; the caller sets the limit.
+func (r *Reader) Fill() ([]byte, error) {
+	before := r.end - r.start
+	for r.end-r.start == before {
+		if err := r.err; err != nil {
+			r.err = nil
+			return r.buf[r.start:r.end:r.end], err
+		}
+		if r.raw == nil || hasEarlyBytes(r.conn) {
+			r.readBlocking()
+		} else if err := r.raw.Read(r.readable); err != nil {
+			r.err = err
+		}
+	}
+	return r.buf[r.start:r.end:r.end], nil
+}
+
+// Consume drops the first n unconsumed bytes. What Fill returned stays valid.
+func (r *Reader) Consume(n int) {
+	if n < 0 || n > r.end-r.start {
+		panic("transports: Consume beyond the bytes that were read")
+	}
+	r.start += n
+}
+
+// Release gives the buffer back, and drops any unconsumed bytes with it.
+func (r *Reader) Release() {
+	returnBuffer(r.buf)
+	r.buf, r.start, r.end = nil, 0, 0
+}
+
+func hasEarlyBytes(conn net.Conn) bool {
+	c, ok := conn.(*tcpConn)
+	return ok && len(c.early) > 0
+}
+
+// tryRead reports false if the socket has nothing, having given back what
+// memory it can for the wait.
+func (r *Reader) tryRead(fd uintptr) bool {
+	r.makeRoom()
+	var n int
+	n, r.err = readNow(fd, r.buf[r.end:])
+	r.end += n
+	if n > 0 || r.err != nil {
+		return true
+	}
+	if left := r.end - r.start; left == 0 {
+		r.Release()
+	} else if left <= smallBytes {
+		r.moveTo(smallBytes)
+	}
+	return false
+}
+
+// readBlocking has to hold a buffer while it waits. Between frames the wait may
+// be long, so it takes a large one only for a frame that has outgrown the small.
+func (r *Reader) readBlocking() {
+	switch {
+	case r.start == r.end && len(r.buf) != smallBytes:
+		r.moveTo(smallBytes)
+	case r.start == r.end:
+		r.start, r.end = 0, 0
+	case len(r.buf) != smallBytes || r.end == smallBytes:
+		r.makeRoom()
+	}
+	var n int
+	n, r.err = r.conn.Read(r.buf[r.end:])
+	r.end += n
+}
+
+// makeRoom leaves at least readBytes free after the unconsumed bytes.
+func (r *Reader) makeRoom() {
+	left := r.end - r.start
+	if left == 0 {
+		r.start, r.end = 0, 0
+	}
+	switch {
+	case len(r.buf) > largeBytes && left <= largeBytes/4: // a huge frame has passed
+		r.moveTo(left + readBytes)
+	case len(r.buf)-r.end >= readBytes:
+	case left+readBytes <= len(r.buf) && left <= len(r.buf)/2:
+		r.start, r.end = 0, copy(r.buf, r.buf[r.start:r.end])
+	default: // doubling keeps the copying of a huge frame linear
+		r.moveTo(max(left+readBytes, 2*left))
+	}
+}
+
+func (r *Reader) moveTo(size int) {
+	buf := borrowBuffer(size)
+	n := copy(buf, r.buf[r.start:r.end])
+	returnBuffer(r.buf)
+	r.buf, r.start, r.end = buf, 0, n
+}
