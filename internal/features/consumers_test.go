@@ -202,3 +202,21 @@ func TestTransientSharedQueuesAndGlobalQoSKeepWorking(t *testing.T) {
 		c.gets("c")
 	})
 }
+
+func TestMessagesRequeuedTogetherKeepTheirOrder(t *testing.T) {
+	run(t, func(w *world) {
+		w.Queue("q", nil)
+		w.Queue("other", nil)
+		w.put("q", "a b")
+		w.put("other", "x")
+		ch := w.channel()
+		a := ch.Take("q")
+		ch.Take("q")
+		ch.Take("other")
+		w.check(a.Nack(false, true))
+		ch.Take("q")
+		c := w.consume("q", 0, nil)
+		w.check(ch.Close())
+		c.gets("a* b*")
+	})
+}

@@ -142,3 +142,12 @@ func TestMassExpiryKeepsOrder(t *testing.T) {
 		equal(w, "dead letters", w.drainByConsumer("dead"), bodies)
 	})
 }
+
+func TestGetCountsNoExpiredMessage(t *testing.T) {
+	run(t, func(w *world) {
+		w.Queue("q", nil)
+		w.put("q", "live")
+		w.put("q", "expired", expiration("0"))
+		equal(w, "messages left", w.Take("q").MessageCount, 0)
+	})
+}
