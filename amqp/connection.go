@@ -7,16 +7,12 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/warrenmq/warren/amqp/wire"
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/transports"
 )
-
-// closeTimeout is how long a closing connection waits for its client.
-const closeTimeout = 2 * time.Second
 
 // Connection is one client's connection.
 type Connection struct {
@@ -32,7 +28,7 @@ type Connection struct {
 	maxIncoming      int
 	channelMax       int
 
-	heart   heart
+	heart   transports.Heart
 	reason  atomic.Pointer[error] // why it ends; nil until it does
 	readers sync.WaitGroup        // of the other streams
 
@@ -60,12 +56,9 @@ func (c *Connection) Attach(conn net.Conn) {
 	}
 	c.others = append(c.others, s)
 	c.readers.Go(func() {
-		c.abort(s.read())
+		c.abort(s.link.Run())
 		s.closeChannels()
-		_ = s.drain(time.Now().Add(closeTimeout)) // the control stream has the last word
-		s.writer.Stop()
-		s.reader.Release()
-		_ = conn.Close()
+		s.link.Close([]byte{}, nil) // the control stream has the last word
 	})
 }
 
@@ -77,15 +70,13 @@ func (c *Connection) abort(reason error) {
 	if !c.reason.CompareAndSwap(nil, &reason) {
 		return
 	}
-	// Under the lock, so that no interruption is still to come once finish starts.
 	for _, s := range append(slices.Clip(c.others), c.control) {
-		s.out.Interrupt()
-		s.poke()
+		s.link.Interrupt(reason)
 	}
 }
 
 func (c *Connection) run() {
-	c.abort(c.control.read())
+	c.abort(c.control.link.Run())
 	c.finish()
 }
 
@@ -94,16 +85,16 @@ func (c *Connection) run() {
 func (c *Connection) finish() {
 	defer c.server.forget(c)
 	s, reason := c.control, *c.reason.Load()
-	c.heart.stop()
+	c.heart.Stop()
 	s.closeChannels()
 	c.readers.Wait()
 	if c.core != nil {
 		c.core.Close()
 	}
 
-	deadline := time.Now().Add(closeTimeout)
 	e, report := reportable(reason)
 	var last []byte
+	var farewell func()
 	switch {
 	case errors.Is(reason, errClientClosed):
 		last = wire.ConnectionCloseOk{}.Append(nil, 0)
@@ -111,20 +102,10 @@ func (c *Connection) finish() {
 		last = []byte(wire.ProtocolHeader)
 	case report && c.greeted:
 		last = wire.ConnectionClose{ReplyCode: e.code, ReplyText: e.text, Cause: e.cause}.Append(nil, 0)
+		farewell = s.awaitCloseOk
 	}
 	c.log(reason)
-	_ = s.conn.SetDeadline(deadline) // a dead conn fails its next use
-	said := last != nil && s.drain(deadline) == nil && s.sayLast(last, deadline) == nil
-	s.writer.Stop()
-	if said && report {
-		s.awaitCloseOk()
-	}
-	s.reader.Release()
-	if said {
-		transports.CloseGently(s.conn, time.Now().Add(closeTimeout/2))
-	} else {
-		_ = s.conn.Close()
-	}
+	s.link.Close(last, farewell)
 }
 
 func (c *Connection) log(reason error) {
@@ -133,7 +114,7 @@ func (c *Connection) log(reason error) {
 	switch {
 	case errors.Is(reason, errClientClosed) || errors.Is(reason, io.EOF) || report && (e.code == wire.AccessRefused || e.code == wire.ConnectionForced):
 		logger.Debug("AMQP connection closed", "peer", c.peer.Remote, "reason", reason)
-	case report || errors.Is(reason, errNotAMQP) || errors.Is(reason, errSilent):
+	case report || errors.Is(reason, errNotAMQP) || errors.Is(reason, transports.ErrSilent):
 		logger.Warn("AMQP connection closed", "peer", c.peer.Remote, "reason", reason)
 	default:
 		logger.Info("AMQP connection lost", "peer", c.peer.Remote, "reason", reason)
@@ -159,7 +140,10 @@ func (c *Connection) handle(s *stream, id wire.MethodID, args []byte) error {
 		return errClientClosed
 	case *wire.ConnectionUpdateSecret:
 		// A password login does not expire, so there is nothing to renew.
-		s.send(wire.ConnectionUpdateSecretOk{}.Append(nil, 0))
+		// The answer takes a session, which holds up a client that reads none.
+		ch := s.newChannel(0)
+		ch.reply(wire.ConnectionUpdateSecretOk{})
+		ch.end()
 		return nil
 	case *wire.ConnectionBlocked, *wire.ConnectionUnblocked:
 		return nil
@@ -195,15 +179,19 @@ func (c *Connection) releaseChannel(number uint16) {
 
 // setBlocked counts a stream in or out of the blocked ones, and tells the client
 // of the first and the last.
-func (c *Connection) setBlocked(change int, reason string) {
+func (c *Connection) setBlocked(reason string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.blocked += change
+	if reason == "" {
+		c.blocked--
+	} else {
+		c.blocked++
+	}
 	switch {
 	case !c.understands("connection.blocked"):
 	case c.blocked == 0:
-		c.control.send(wire.ConnectionUnblocked{}.Append(nil, 0))
-	case c.blocked == 1 && change > 0:
-		c.control.send(wire.ConnectionBlocked{Reason: reason}.Append(nil, 0))
+		c.control.link.Send(wire.ConnectionUnblocked{}.Append(nil, 0))
+	case c.blocked == 1 && reason != "":
+		c.control.link.Send(wire.ConnectionBlocked{Reason: reason}.Append(nil, 0))
 	}
 }

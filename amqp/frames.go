@@ -7,9 +7,8 @@ import (
 	"github.com/warrenmq/warren/core"
 )
 
-// handleFrames handles the whole frames in buf and returns their size. An error
-// ends the connection.
-func (s *stream) handleFrames(buf []byte) (used int, err error) {
+// Handle takes the whole frames in buf and returns their size. An error ends the connection.
+func (s *stream) Handle(buf []byte) (used int, err error) {
 	maxFrame := s.connection.maxIncoming
 	for {
 		f, n, err := wire.ParseFrame(buf[used:], maxFrame)
@@ -23,8 +22,8 @@ func (s *stream) handleFrames(buf []byte) (used int, err error) {
 			ch = s.channels[f.Channel]
 			s.recent = ch
 		}
-		if s.parking != nil && s.parking.holds(ch, f) {
-			s.parking.add(raw)
+		if s.link.Parked() && s.mustWait(ch, f) {
+			s.link.ParkBehind(raw)
 			continue
 		}
 		if ch == nil {
@@ -46,7 +45,8 @@ func (s *stream) handleFrames(buf []byte) (used int, err error) {
 // the connection.
 func (s *stream) handleError(ch *channel, frames []byte, err error) error {
 	if blocked, ok := errors.AsType[*core.Blocked](err); ok {
-		s.park(ch, frames, blocked)
+		ch.parked = true
+		s.link.Park(frames, blocked)
 		return nil
 	}
 	if errors.Is(err, core.ErrClosed) {
@@ -105,14 +105,19 @@ func (s *stream) openChannel(number uint16, args []byte) error {
 	if err := s.connection.claimChannel(number); err != nil {
 		return err
 	}
-	ch := &channel{stream: s, number: number}
-	ch.session = s.connection.core.NewSession(s.out, (*sink)(ch))
+	ch := s.newChannel(number)
 	if s.channels == nil {
 		s.channels = make(map[uint16]*channel)
 	}
 	s.channels[number] = ch
 	ch.reply(wire.ChannelOpenOk{})
 	return nil
+}
+
+func (s *stream) newChannel(number uint16) *channel {
+	ch := &channel{stream: s, number: number}
+	ch.session = s.connection.core.NewSession(s.link.Output(), (*sink)(ch))
+	return ch
 }
 
 func (s *stream) removeChannel(ch *channel) {

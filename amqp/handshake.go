@@ -15,6 +15,8 @@ import (
 
 const passwordMechanisms = "PLAIN AMQPLAIN ANONYMOUS"
 
+var heartbeatFrame = []byte(wire.Heartbeat)
+
 var errNotAMQP = errors.New("the client does not speak AMQP 0-9-1")
 
 // handshake writes straight to the socket: nothing else has anything to say yet.
@@ -49,24 +51,23 @@ func (c *Connection) negotiate() error {
 	if _, err := c.control.conn.Write(wire.ConnectionOpenOk{}.Append(nil, 0)); err != nil {
 		return err
 	}
-	if heartbeat > 0 {
-		c.heart.start(c, heartbeat)
-	}
+	c.heart.Start(c.control.link, heartbeatFrame, heartbeat, heartbeat)
 	return c.control.conn.SetDeadline(time.Time{})
 }
 
 func (c *Connection) readProtocolHeader() error {
-	s := c.control
-	for len(s.unread) < len(wire.ProtocolHeader) && strings.HasPrefix(wire.ProtocolHeader, string(s.unread)) {
-		if err := s.fill(); err != nil {
+	for link := c.control.link; ; {
+		switch got := link.Unread(); {
+		case !strings.HasPrefix(wire.ProtocolHeader, string(got[:min(len(got), len(wire.ProtocolHeader))])):
+			return errNotAMQP
+		case len(got) >= len(wire.ProtocolHeader):
+			link.Consume(len(wire.ProtocolHeader))
+			return nil
+		}
+		if err := link.Read(); err != nil {
 			return err
 		}
 	}
-	if len(s.unread) < len(wire.ProtocolHeader) || string(s.unread[:len(wire.ProtocolHeader)]) != wire.ProtocolHeader {
-		return errNotAMQP
-	}
-	s.consume(len(wire.ProtocolHeader))
-	return nil
 }
 
 // expect reads the next method of the handshake into m.

@@ -8,11 +8,11 @@ import (
 )
 
 // sink is a channel as the core.Sink that encodes its output. It runs on the
-// writing goroutine, inside stream.Fill.
+// writing goroutine, inside Output.Pull.
 type sink channel
 
 func (k *sink) write(m encodable) {
-	b := k.stream.batch
+	b := k.stream.link.Batch()
 	b.Buf = m.Append(b.Buf, k.number)
 }
 
@@ -36,12 +36,12 @@ func (k *sink) writeContent(b *transports.Batch, m message.Message) {
 }
 
 func (k *sink) Reply(data []byte) {
-	b := k.stream.batch
+	b := k.stream.link.Batch()
 	b.Buf = append(b.Buf, data...)
 }
 
 func (k *sink) Deliver(c *core.Consumer, deliveries []core.Delivery) {
-	b, small := k.stream.batch, min(copiedBodyBytes, k.stream.connection.frameMax-wire.FrameOverhead)
+	b, small := k.stream.link.Batch(), min(copiedBodyBytes, k.stream.connection.frameMax-wire.FrameOverhead)
 	for i := range deliveries {
 		d := &deliveries[i]
 		if len(d.Message) <= small {
@@ -58,11 +58,11 @@ func (k *sink) Got(d core.Delivery, remaining int) {
 		DeliveryTag: d.Tag, Redelivered: d.Redelivered, MessageCount: uint32(remaining),
 		Exchange: string(d.Message.Exchange()), RoutingKey: string(d.Message.Key()),
 	})
-	k.writeContent(k.stream.batch, d.Message)
+	k.writeContent(k.stream.link.Batch(), d.Message)
 }
 
 func (k *sink) Confirm(first, last uint64, accepted bool) {
-	if b := k.stream.batch; accepted {
+	if b := k.stream.link.Batch(); accepted {
 		b.Buf = wire.AppendAck(b.Buf, k.number, last, last > first)
 	} else {
 		k.write(wire.BasicNack{DeliveryTag: last, Multiple: last > first})
@@ -71,7 +71,7 @@ func (k *sink) Confirm(first, last uint64, accepted bool) {
 
 func (k *sink) Returned(m message.Message) {
 	k.write(wire.BasicReturn{ReplyCode: wire.NoRoute, ReplyText: wire.NoRoute.String(), Exchange: string(m.Exchange()), RoutingKey: string(m.Key())})
-	k.writeContent(k.stream.batch, m)
+	k.writeContent(k.stream.link.Batch(), m)
 }
 
 func (k *sink) Cancelled(c *core.Consumer) {

@@ -1,133 +1,81 @@
 package amqp
 
 import (
-	"errors"
 	"net"
-	"os"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/warrenmq/warren/amqp/wire"
-	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/transports"
 )
 
-// stream is one byte stream of a connection, with the channels opened on it.
+// stream is one byte stream of a connection, with the channels opened on it. It
+// is a transports.Protocol.
 type stream struct {
 	connection *Connection
 	conn       net.Conn
-	reader     *transports.Reader
-	writer     *transports.Writer
-	out        *core.Output
+	link       *transports.Link
 
-	// Of the reading goroutine.
-	unread   []byte
-	channels map[uint16]*channel
-	recent   *channel // spares the lookup for a run of frames
-	parking  *parking // nil unless some channel is blocked
-	blocked  bool     // the client has been told so
-
-	listening atomic.Bool
-	pokes     chan struct{}
-
-	batch *transports.Batch // being filled; of the writing goroutine
-
-	mu       sync.Mutex
-	direct   []byte // frames that belong to no channel
-	finished bool   // the last of them has been given
+	channels    map[uint16]*channel
+	recent      *channel // spares the lookup for a run of frames
+	closeParked bool     // connection.close is among the parked frames
 }
 
 func newStream(c *Connection, conn net.Conn) *stream {
-	s := &stream{connection: c, conn: conn, reader: transports.NewReader(conn), pokes: make(chan struct{}, 1)}
-	s.writer = transports.NewWriter(conn, s, c.abort)
-	s.out = c.server.broker.NewOutput(s.writer)
+	s := &stream{connection: c, conn: conn}
+	s.link = transports.NewLink(conn, c.server.broker, s, &c.heart)
 	return s
 }
 
-// poke makes the reading goroutine look at the flag that was just set for it.
-func (s *stream) poke() {
-	_ = s.conn.SetReadDeadline(time.Unix(1, 0)) // a dead conn fails its read anyway
-	select {
-	case s.pokes <- struct{}{}:
-	default:
+func (s *stream) Fail(err error) { s.connection.abort(err) }
+
+func (s *stream) Blocked(reason string) { s.connection.setBlocked(reason) }
+
+func (s *stream) Resume() {
+	s.closeParked = false
+	for _, ch := range s.channels {
+		ch.parked = false
 	}
 }
 
-func (s *stream) fill() error {
-	s.listening.Store(true)
-	data, err := s.reader.Fill()
-	s.listening.Store(false)
-	if s.unread = data; err == nil {
-		s.connection.heart.heard.Store(true)
+// mustWait reports whether f has to stay behind the parked frames.
+func (s *stream) mustWait(ch *channel, f wire.Frame) bool {
+	var id wire.MethodID
+	if f.Type == wire.FrameMethod {
+		id, _, _ = f.Method()
 	}
-	return err
-}
-
-func (s *stream) consume(n int) {
-	s.reader.Consume(n)
-	s.unread = s.unread[n:]
+	if s.closeParked = s.closeParked || id == wire.ConnectionCloseID; s.closeParked {
+		return f.Type != wire.FrameHeartbeat
+	}
+	if ch == nil || !ch.parked {
+		return false
+	}
+	// In a transaction, an ack's place says which commit it belongs to.
+	return ch.tx != nil || id != wire.BasicAckID && id != wire.BasicNackID && id != wire.BasicRejectID
 }
 
 // nextFrame serves the handshake and the close, which go one frame at a time.
 func (s *stream) nextFrame() (wire.Frame, error) {
 	for {
-		f, n, err := wire.ParseFrame(s.unread, s.connection.maxIncoming)
+		f, n, err := wire.ParseFrame(s.link.Unread(), s.connection.maxIncoming)
 		if err != nil || n > 0 {
-			s.consume(n)
+			s.link.Consume(n)
 			return f, err
 		}
-		if err := s.fill(); err != nil {
+		if err := s.link.Read(); err != nil {
 			return f, err
 		}
 	}
-}
-
-// read handles input until the connection is to end, and returns why.
-func (s *stream) read() error {
-	for {
-		if reason := s.connection.reason.Load(); reason != nil {
-			return *reason
-		}
-		if err := s.handleUnread(); err != nil {
-			return err
-		}
-		// Not reading is what holds a blocked publisher back.
-		if s.parking.full() {
-			<-s.pokes
-			continue
-		}
-		if err := s.fill(); errors.Is(err, os.ErrDeadlineExceeded) {
-			_ = s.conn.SetReadDeadline(time.Time{}) // a dead conn fails its next read
-		} else if err != nil {
-			return err
-		}
-	}
-}
-
-func (s *stream) handleUnread() error {
-	defer s.out.Flush()
-	if s.parking != nil {
-		if err := s.unpark(); err != nil {
-			return err
-		}
-	}
-	n, err := s.handleFrames(s.unread)
-	s.consume(n)
-	return err
 }
 
 // closeChannels ends the stream's sessions.
 func (s *stream) closeChannels() {
-	s.parking.abandon()
 	for _, ch := range s.channels {
 		ch.session.Close()
 	}
-	s.out.Flush()
+	s.link.Output().Flush()
 }
 
 // awaitCloseOk lets a client answer connection.close before it meets the end of
-// the stream, which some report in place of the reason. The deadline bounds it.
+// the stream, which some report in place of the reason.
 func (s *stream) awaitCloseOk() {
 	for {
 		f, err := s.nextFrame()
@@ -144,48 +92,5 @@ func (s *stream) awaitCloseOk() {
 		case wire.ConnectionCloseOkID:
 			return
 		}
-	}
-}
-
-// send queues frames of channel 0. Any goroutine may call it.
-func (s *stream) send(frames []byte) {
-	s.mu.Lock()
-	if !s.finished {
-		s.direct = append(s.direct, frames...)
-	}
-	s.mu.Unlock()
-	s.writer.Wake()
-}
-
-// drain waits until all that the channels have to say is written.
-func (s *stream) drain(deadline time.Time) error {
-	s.writer.Flush()
-	return s.writer.Drain(deadline)
-}
-
-// sayLast writes frames that nothing may follow.
-func (s *stream) sayLast(frames []byte, deadline time.Time) error {
-	s.mu.Lock()
-	s.direct, s.finished = frames, true
-	s.mu.Unlock()
-	return s.drain(deadline)
-}
-
-// Fill makes a stream a transports.Source.
-func (s *stream) Fill(b *transports.Batch) {
-	s.mu.Lock()
-	b.Buf, s.direct = append(b.Buf, s.direct...), nil
-	finished := s.finished
-	s.mu.Unlock()
-	if finished {
-		return
-	}
-	before := b.Len()
-	s.batch = b
-	for b.Len() < transports.BatchBytes && s.out.Pull() {
-	}
-	s.batch = nil
-	if b.Len() > before {
-		s.connection.heart.spoke.Store(true)
 	}
 }

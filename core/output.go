@@ -72,9 +72,13 @@ func (o *Output) Flush() {
 	if mark != 0 && o.broker.log.Uncommitted() > maxUncommitted {
 		_ = o.await(mark) // the next call finds out that it is over
 	}
-	for o.backlog.Load() > maxAnswerBacklog && o.pause() == nil {
+	for o.Backlogged() && o.pause() == nil {
 	}
 }
+
+// Backlogged reports whether Flush would wait for the client to read. Any
+// goroutine may call it.
+func (o *Output) Backlogged() bool { return o.backlog.Load() > maxAnswerBacklog }
 
 // Interrupt ends, now and from now on, the waits of the goroutine that drives
 // the sessions. It is for when the byte stream has failed.

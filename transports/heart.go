@@ -36,15 +36,18 @@ func (h *Heart) Start(l *Link, beat []byte, send, expect time.Duration) {
 		if h.timer == nil {
 			return
 		}
-		// A client is not to blame for the time in which the broker does not read.
-		if h.silent += period; h.heard.Swap(false) || !l.listening.Load() {
+		// A client is not to blame for the time in which the broker does not read,
+		// unless that is because it reads nothing itself.
+		spoke := h.spoke.Swap(false)
+		excused := !l.listening.Load() && (spoke || !l.out.Backlogged())
+		if h.silent += period; h.heard.Swap(false) || excused {
 			h.silent = 0
 		}
 		if expect > 0 && h.silent >= expect*5/2 {
 			l.protocol.Fail(ErrSilent)
 			return
 		}
-		if h.quiet += period; h.spoke.Swap(false) {
+		if h.quiet += period; spoke {
 			h.quiet = 0
 		}
 		if send > 0 && h.quiet+period > send/2 && h.quiet > 0 {
