@@ -3,7 +3,6 @@ package core
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/warrenmq/warren/core/auth"
@@ -170,11 +169,7 @@ func (q *queue) show(p *page) {
 
 // showUnacked searches the sessions, so that queues need not track their deliveries.
 func (q *queue) showUnacked(p *page) {
-	v := q.vhost
-	v.sessionsMu.Lock()
-	sessions := slices.Collect(maps.Keys(v.sessions))
-	v.sessionsMu.Unlock()
-	for _, s := range sessions {
+	for _, s := range q.vhost.allSessions() {
 		s.mu.Lock()
 		for i := range s.unacked.len() {
 			if u := s.unacked.at(i); u.consumer != nil && u.consumer.queue == q {

@@ -104,6 +104,9 @@ func (s *Session) Consume(spec ConsumerSpec) error {
 		c.end(w)
 		return ErrClosed
 	}
+	if !q.replies {
+		return s.conn.check(auth.Read, q.resource()) // a change just now would have missed c
+	}
 	return nil
 }
 
@@ -140,6 +143,21 @@ func (s *Session) queueToConsume(w *work, spec ConsumerSpec) (*queue, error) {
 		}
 	}
 	return q, nil
+}
+
+// recheck closes the session if it consumes a queue that it may no longer read.
+func (s *Session) recheck(w *work) {
+	var err error
+	s.mu.Lock()
+	for _, c := range s.consumers.list {
+		if err == nil && !c.queue.replies {
+			err = s.conn.check(auth.Read, c.queue.resource())
+		}
+	}
+	s.mu.Unlock()
+	if err != nil {
+		s.fail(w, err)
+	}
 }
 
 // Cancel stops a consumer, if there is one with this tag. Its unacked messages

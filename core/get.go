@@ -8,7 +8,7 @@ import (
 
 // Get takes one message for the Sink's Got, and reports whether there was any.
 func (s *Session) Get(queueName string, noAck bool) (bool, error) {
-	if s.out.backlog.Load() > maxAnswerBacklog {
+	if s.out.Backlogged() {
 		s.out.Flush()
 	}
 	s.sync()
@@ -44,8 +44,9 @@ func (s *Session) get(c *Consumer) (bool, error) {
 	it := &items[0]
 	c.timeout = q.settings.consumerTimeout
 	q.handOut(c, it)
+	q.update(w)
 	mark, remaining := q.markFor(it.Seq), q.depth()
-	w.unlock(q)
+	w.unlockUpdated(q)
 
 	var err error
 	if mark > w.broker.log.Committed() {

@@ -26,6 +26,16 @@ type settlement struct {
 // Settle gives the outcome of the delivery with this tag or, with multiple, of
 // all up to it. Tag 0 with multiple means all.
 func (s *Session) Settle(tag uint64, multiple bool, outcome Outcome) error {
+	return s.settle(tag, reachOf(multiple), outcome)
+}
+
+// SettleThrough gives the outcome of the delivery with this tag and of all
+// earlier ones to the same consumer.
+func (s *Session) SettleThrough(tag uint64, outcome Outcome) error {
+	return s.settle(tag, sameConsumer, outcome)
+}
+
+func (s *Session) settle(tag uint64, reach reach, outcome Outcome) error {
 	w := s.enter()
 	w.reordering = w.reordering || outcome != Ack
 	s.mu.Lock()
@@ -33,7 +43,7 @@ func (s *Session) Settle(tag uint64, multiple bool, outcome Outcome) error {
 	if s.closed {
 		return ErrClosed
 	}
-	return s.unacked.each(tag, multiple, func(u *unacked) { w.takeUnacked(s, u, outcome) })
+	return s.unacked.each(tag, reach, func(u *unacked) { w.takeUnacked(s, u, outcome) })
 }
 
 // takeUnacked needs s.mu.

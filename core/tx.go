@@ -62,13 +62,22 @@ func (tx *Tx) charge(bytes int64) {
 
 // Settle is Session.Settle, at Commit.
 func (tx *Tx) Settle(tag uint64, multiple bool, outcome Outcome) error {
+	return tx.settle(tag, reachOf(multiple), outcome)
+}
+
+// SettleThrough is Session.SettleThrough, at Commit.
+func (tx *Tx) SettleThrough(tag uint64, outcome Outcome) error {
+	return tx.settle(tag, sameConsumer, outcome)
+}
+
+func (tx *Tx) settle(tag uint64, reach reach, outcome Outcome) error {
 	s := tx.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return ErrClosed
 	}
-	return s.unacked.each(tag, multiple, func(u *unacked) {
+	return s.unacked.each(tag, reach, func(u *unacked) {
 		u.claimed = true
 		tx.claims = append(tx.claims, claim{u.tag, outcome})
 	})

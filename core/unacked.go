@@ -30,21 +30,40 @@ func (l *unackedList) find(tag uint64) (int, bool) {
 	return i, l.at(i).tag == tag && l.at(i).consumer != nil
 }
 
+// reach says which earlier deliveries a tag also stands for.
+type reach uint8
+
+const (
+	noOther reach = iota
+	sameConsumer
+	allEarlier
+)
+
+func reachOf(multiple bool) reach {
+	if multiple {
+		return allEarlier
+	}
+	return noOther
+}
+
 // each visits the unclaimed deliveries that a tag stands for. Visit may remove them.
-func (l *unackedList) each(tag uint64, multiple bool, visit func(*unacked)) error {
-	last := l.len() - 1
-	if tag != 0 || !multiple {
+func (l *unackedList) each(tag uint64, reach reach, visit func(*unacked)) error {
+	first, last := 0, l.len()-1
+	var only *Consumer
+	if tag != 0 || reach != allEarlier {
 		var found bool
 		if last, found = l.find(tag); !found || l.at(last).claimed {
 			return refuse(ErrPrecondition, "unknown delivery tag %d", tag)
 		}
 	}
-	first := last
-	if multiple {
-		first = 0
+	switch reach {
+	case noOther:
+		first = last
+	case sameConsumer:
+		only = l.at(last).consumer
 	}
 	for i := first; i <= last; i++ {
-		if u := l.at(i); u.consumer != nil && !u.claimed {
+		if u := l.at(i); u.consumer != nil && !u.claimed && (only == nil || u.consumer == only) {
 			visit(u)
 		}
 	}

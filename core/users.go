@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync/atomic"
@@ -114,7 +115,25 @@ func (b *Broker) putUser(w *work, a account) error {
 
 // SetPermissions says what a user may do in a vhost, on open connections too.
 func (b *Broker) SetPermissions(user, vhost string, p auth.Permissions) error {
-	return b.change(func(w *work) error { return b.setPermissions(w, user, vhost, p) })
+	err := b.change(func(w *work) error { return b.setPermissions(w, user, vhost, p) })
+	b.recheck(user)
+	return err
+}
+
+// recheck closes those of a user's sessions that do what is no longer allowed.
+func (b *Broker) recheck(user string) {
+	b.mu.RLock()
+	vhosts := slices.Collect(maps.Values(b.vhosts))
+	b.mu.RUnlock()
+	b.background(func(w *work) {
+		for _, v := range vhosts {
+			for _, s := range v.allSessions() {
+				if s.conn.identity.Name == user {
+					s.recheck(w)
+				}
+			}
+		}
+	})
 }
 
 func (b *Broker) setPermissions(w *work, userName, vhostName string, p auth.Permissions) error {

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/warrenmq/warren/core/store"
@@ -77,6 +79,12 @@ func (v *vhost) addBuiltins(w *work) {
 			w.records.Define(x.definition())
 		}
 	}
+}
+
+func (v *vhost) allSessions() []*Session {
+	v.sessionsMu.Lock()
+	defer v.sessionsMu.Unlock()
+	return slices.Collect(maps.Keys(v.sessions))
 }
 
 func (v *vhost) ref(id store.ID) store.Ref { return store.Ref{VHost: v.id, ID: id} }
