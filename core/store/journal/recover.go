@@ -1,0 +1,240 @@
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// recovery reads a data directory into a Machine, and changes nothing.
+type recovery struct {
+	dir     *directory
+	machine Machine
+	files   *listing
+	report  *Report // set during a repair, which notes damage and goes on
+
+	base       *checkpoint
+	usable     []checkpointFile // up to the one that base came from
+	unreadable []checkpointFile
+	replay     replay
+	segments   []*segment // all that hold bodies, in order of id
+	leftovers  []*segment // those that a clean-up or a torn write left behind
+	state      []byte     // the Machine's checkpoint, once taken
+}
+
+// damage stops a start-up, and is noted by a repair.
+func (r *recovery) damage(name string, off int64, format string, args ...any) error {
+	problem := fmt.Errorf(format, args...)
+	if r.report != nil {
+		r.report.Damage = append(r.report.Damage, Damage{File: name, Offset: off, Problem: problem.Error()})
+		return nil
+	}
+	return fmt.Errorf("%w: %s at offset %d: %w; nothing was changed, and `warren repair` can salvage the rest",
+		ErrCorrupt, r.dir.path(name), off, problem)
+}
+
+func (r *recovery) run() error {
+	var readable bool
+	var err error
+	if r.files.hasFormat {
+		readable, err = checkFormat(r.dir)
+	}
+	if err == nil && !readable {
+		err = r.damage(formatName, 0, "the format version is missing or unreadable")
+	}
+	if err != nil {
+		return err
+	}
+	if err := r.loadCheckpoint(); err != nil {
+		return err
+	}
+	r.replay = replay{recovery: r}
+	if err := r.replay.run(); err != nil {
+		return err
+	}
+	return r.assemble()
+}
+
+func (r *recovery) loadCheckpoint() error {
+	for i, file := range slices.Backward(r.files.checkpoints) {
+		data, err := r.dir.readFile(file.name())
+		if err != nil {
+			return err
+		}
+		c, ok := decodeCheckpoint(data)
+		switch {
+		case !ok || c.index != file.index || c.at.segment != file.segment:
+			r.unreadable = append(r.unreadable, file)
+		case r.base == nil:
+			r.base, r.usable = c, r.files.checkpoints[:i+1]
+		}
+		if r.base != nil && r.report == nil {
+			break
+		}
+	}
+	if r.base == nil || r.report != nil {
+		for _, file := range r.unreadable {
+			if err := r.damage(file.name(), 0, "the checkpoint fails its checksum"); err != nil {
+				return err
+			}
+		}
+	}
+	if r.base == nil {
+		r.base = &checkpoint{progress: progress{nextBody: 1}}
+		return r.damage("*"+extCheckpoint, 0, "there is no checkpoint to start from")
+	}
+	if len(r.base.records) == 0 {
+		return nil
+	}
+	if err := r.machine.Apply(r.base.records); err != nil {
+		// The Machine is no longer empty, so not even a repair can try the other one.
+		return fmt.Errorf("%w: %s at offset %d: %w; nothing was changed; to go back to the checkpoint before it, move this one away and run `warren repair`",
+			ErrCorrupt, r.dir.path(r.usable[len(r.usable)-1].name()), checkpointHeadBytes+len(r.base.rows)*rowBytes, err)
+	}
+	return nil
+}
+
+// checkpointRecords returns the recovered state.
+func (r *recovery) checkpointRecords() []byte {
+	if r.state == nil {
+		if r.state = r.base.records; r.replay.volume.recordBytes > 0 || len(r.state) == 0 {
+			r.state = r.machine.Checkpoint()
+		}
+	}
+	return r.state
+}
+
+// assemble works out which files hold bodies, and that none is missing.
+func (r *recovery) assemble() error {
+	var missing []row
+	all := slices.Clone(r.files.packs)
+	for _, row := range r.base.rows[:max(0, len(r.base.rows)-1)] {
+		seg := cmp.Or(numbered(r.files.segments, row.number), numbered(r.files.packs, row.number))
+		switch {
+		case seg != nil:
+			row.restore(seg)
+			if !seg.packed {
+				all = append(all, seg)
+			}
+		case row.needed:
+			missing = append(missing, row)
+		}
+	}
+	r.segments = append(supersede(all), r.replay.chain...)
+	kept := make(map[*segment]bool, len(r.segments))
+	for _, seg := range r.segments {
+		kept[seg] = true
+	}
+	r.leftovers = slices.DeleteFunc(slices.Concat(r.files.segments, r.files.packs), func(s *segment) bool { return kept[s] })
+
+	missing = slices.DeleteFunc(missing, func(m row) bool {
+		i := holder(r.segments, m.first)
+		return i >= 0 && r.segments[i].number > m.number
+	})
+	if len(missing) == 0 {
+		return nil
+	}
+	// A clean-up since the checkpoint may have dropped them, if their bodies are dead by now.
+	live := make([]bool, len(missing))
+	err := r.machine.Bodies(r.checkpointRecords(), func(id BodyID) {
+		i, _ := slices.BinarySearchFunc(missing, id+1, func(m row, id BodyID) int { return cmp.Compare(m.end, id) })
+		if i < len(missing) && id >= missing[i].first {
+			live[i] = true
+		}
+	})
+	for i, m := range missing {
+		if live[i] && err == nil {
+			err = r.damage(fileName("-*", m.number), 0, "the file with bodies %d to %d is missing", m.first, m.end-1)
+		}
+	}
+	return err
+}
+
+// supersede sorts files by id, and leaves out those that a later pack stands for.
+func supersede(all []*segment) []*segment {
+	slices.SortFunc(all, func(a, b *segment) int {
+		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(min(a.end-a.first, 1), min(b.end-b.first, 1)), cmp.Compare(a.number, b.number))
+	})
+	var kept []*segment
+	for _, seg := range all {
+		overlaps := func() bool { return len(kept) > 0 && seg.first < kept[len(kept)-1].end }
+		for overlaps() && seg.packed && kept[len(kept)-1].number < seg.number {
+			kept = kept[:len(kept)-1]
+		}
+		if !overlaps() {
+			kept = append(kept, seg)
+		}
+	}
+	return kept
+}
+
+// recover loads the directory, makes what it found durable, and builds the log's parts.
+func (l *Log) recover(m Machine) error {
+	files, err := l.dir.list()
+	if err == nil && files.unused() {
+		if err = restart(l.dir, &checkpoint{progress: progress{nextBody: 1}}); err == nil {
+			files, err = l.dir.list()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	r := &recovery{dir: l.dir, machine: m, files: files}
+	if err := r.run(); err != nil {
+		return err
+	}
+	// Names and bytes that a killed process left may be only in the page cache.
+	if err := errors.Join(l.dir.sync(), r.replay.rewriteUnsynced()); err != nil {
+		return err
+	}
+
+	last := r.segments[len(r.segments)-1]
+	l.catalog = newCatalog(l.dir, r.segments)
+	l.space = newSpace(&l.opts, l.dir, l.catalog, files.spares)
+	l.keeper = newKeeper(l, r.usable[max(0, len(r.usable)-2):])
+	l.applier = newApplier(l, m, snapshot{
+		progress: r.replay.progress, at: position{last.number, last.used}, settled: r.replay.nextBody,
+		volume: r.replay.volume, records: r.checkpointRecords(),
+	})
+	file, err := l.dir.open(last.name())
+	if err != nil {
+		return err
+	}
+	l.tail = &tail{log: l, progress: r.replay.progress, synced: r.replay.index}
+	l.tail.enter(last, file)
+	if err = l.tail.trim(); err == nil {
+		err = l.tidy(r)
+	}
+	if err != nil {
+		return errors.Join(err, file.Close())
+	}
+	if r.replay.torn {
+		l.opts.Logger.Info("trimmed a write that was cut short", "file", l.dir.path(last.name()), "offset", last.used)
+	}
+	_, err = l.space.look()
+	l.space.changed.Store(false)
+	if err != nil {
+		return errors.Join(err, file.Close())
+	}
+	return nil
+}
+
+// tidy clears away what recovery found no use for.
+func (l *Log) tidy(r *recovery) (err error) {
+	for _, file := range r.unreadable {
+		aside := l.dir.asideName(file.name())
+		l.opts.Logger.Warn("a checkpoint is damaged; recovered all from the one before it", "kept_as", l.dir.path(aside))
+		err = errors.Join(err, l.dir.rename(file.name(), aside))
+	}
+	for _, file := range r.usable[:max(0, len(r.usable)-2)] {
+		err = errors.Join(err, l.dir.remove(file.name()))
+	}
+	for _, name := range r.files.temps {
+		err = errors.Join(err, l.dir.remove(name))
+	}
+	for _, seg := range r.leftovers {
+		err = errors.Join(err, l.space.recycle(seg))
+	}
+	return err
+}

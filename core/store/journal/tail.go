@@ -1,0 +1,207 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/warrenmq/warren/core/store/vfs"
+)
+
+// tail is the local Committer: it writes to the last segment and syncs it.
+//
+// A segment is synced, link and all, before anything is written to the next. So
+// whatever was not synced lies in one file, and a frame in a later file proves
+// that all before it was.
+type tail struct {
+	log *Log
+
+	// mu is held while waiting for disk space, so the keeper only ever tries it.
+	mu sync.Mutex
+	progress
+	synced  Mark
+	seg     *segment
+	file    vfs.File
+	out     output
+	indexer indexer
+	head    [linkBytes]byte
+	syncs   int64 // of this segment
+	sealed  bool
+	ctx     context.Context // of the Commit in progress, which alone waits for space
+}
+
+func (t *tail) enter(seg *segment, file vfs.File) {
+	t.seg, t.file, t.syncs, t.sealed = seg, file, 0, false
+	t.out.writeAt, t.out.off = t.writeAt, seg.used
+	t.indexer = indexer{points: t.indexer.points[:0]}
+}
+
+func (t *tail) writeAt(p []byte, off int64) error {
+	if t.ctx == nil {
+		return t.log.space.write(t.file, p, off)
+	}
+	return t.log.space.writePatiently(t.ctx, t.file, p, off)
+}
+
+// Commit implements Committer.
+func (t *tail) Commit(ctx context.Context, batches []*Batch) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.ctx = ctx
+	defer func() { t.ctx = nil }()
+	for _, b := range batches {
+		if b.Index != t.index+1 {
+			return fmt.Errorf("batch %d does not follow batch %d", b.Index, t.index)
+		}
+		if t.overflowedBy(b) {
+			// If the next segment is not ready, this one grows: a commit never waits for it.
+			if next := t.log.space.takeNext(t.out.off / max(t.syncs, 1)); next != nil {
+				t.roll(next)
+			}
+		}
+		t.put(b)
+	}
+	return t.sync(t.out.off)
+}
+
+// overflowedBy reports whether b belongs in a new segment. A body's chunks stay together.
+func (t *tail) overflowedBy(b *Batch) bool {
+	var first item
+	if len(b.items) > 0 {
+		first = decodeItem(b.items, 0)
+	}
+	need := sealBytes + b.size() + int64(first.rest) + linkBytes
+	return t.out.off > 0 && !first.continues() && t.out.off+need > max(t.seg.size, t.log.opts.smallSegmentBytes())
+}
+
+func (t *tail) put(b *Batch) {
+	t.progress, t.sealed = b.progress(), false
+	t.putFrame(frame{kind: kindBatch, batchType: b.Type, records: b.records, itemBytes: b.itemBytes})
+	off := t.out.off
+	for header := range b.headers {
+		stamp(header, t.seg.salt, off)
+		it := decodeItem(header, off)
+		t.indexer.note(it)
+		off = it.end()
+	}
+	for piece := range b.pieces {
+		t.out.add(piece)
+	}
+	b.end = position{t.seg.number, t.out.off}
+}
+
+func (t *tail) putFrame(f frame) {
+	f.progress, f.synced = t.progress, t.synced
+	t.out.add(f.appendHead(t.head[:0], t.seg.salt, t.out.off))
+	t.out.add(f.records)
+}
+
+// sync makes what was put durable, and the bodies before used readable. After an
+// error nothing is written or synced again.
+func (t *tail) sync(used int64) error {
+	if t.out.flush() == nil {
+		t.out.err = t.file.Sync()
+	}
+	if t.out.err == nil {
+		t.synced = t.index
+		t.syncs++
+		t.log.space.wrote(used - t.seg.used)
+		t.log.catalog.extend(t.seg, used, t.nextBody, &t.indexer)
+	}
+	return t.out.err
+}
+
+// roll links the segment to the next and moves there.
+func (t *tail) roll(next *prepared) {
+	used := t.out.off
+	t.putFrame(frame{kind: kindLink, records: le.AppendUint64(nil, next.seg.number)})
+	if t.sync(used) != nil {
+		_ = next.file.Close() // nothing was written
+		return
+	}
+	t.out.err = t.file.Close()
+	next.seg.first, next.seg.end = t.nextBody, t.nextBody
+	t.log.catalog.add(next.seg)
+	t.enter(next.seg, next.file)
+}
+
+// seal records that every batch is synced, so that damage to the last ones is
+// not taken for a torn write. It does nothing during a commit or on a full disk.
+func (t *tail) seal() error {
+	if !t.mu.TryLock() {
+		return nil
+	}
+	defer t.mu.Unlock()
+	if t.sealed || t.out.err != nil {
+		return t.out.err
+	}
+	if ok, err := t.writeSeal(); !ok {
+		return err
+	}
+	t.sealed = true
+	return t.sync(t.out.off)
+}
+
+func (t *tail) writeSeal() (bool, error) {
+	f := frame{progress: t.progress, synced: t.synced, kind: kindSeal}
+	_, err := t.file.WriteAt(f.appendHead(t.head[:0], t.seg.salt, t.out.off), t.out.off)
+	if vfs.IsNoSpace(err) {
+		return false, nil
+	}
+	t.out.err = err
+	return err == nil, err
+}
+
+// shrink leaves a large segment for a small one, so that it can be cleaned up.
+// It reports whether it did, and whether the segment is small now.
+func (t *tail) shrink() (rolled, small bool, err error) {
+	if !t.mu.TryLock() {
+		return false, false, nil
+	}
+	defer t.mu.Unlock()
+	if t.seg.size <= 2*t.log.opts.smallSegmentBytes() || t.out.err != nil {
+		return false, true, t.out.err
+	}
+	// Make sure of room for the link first, as a failed roll fails the log.
+	if err := t.log.space.write(t.file, make([]byte, linkBytes-sealBytes), t.out.off+sealBytes); err != nil {
+		return false, false, nil
+	}
+	next := t.log.space.takeSmallNext()
+	if next == nil {
+		return false, false, nil
+	}
+	t.roll(next)
+	return true, true, t.out.err
+}
+
+func (t *tail) close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.out.err = ErrClosed
+	return t.file.Close()
+}
+
+// trim durably ends the segment at the current offset, so that no later write
+// can bring back what lay beyond. All before it must be synced.
+func (t *tail) trim() error {
+	sealed, err := t.writeSeal()
+	if err != nil {
+		return err
+	}
+	keep := t.out.off
+	if sealed {
+		keep += sealBytes
+	}
+	if err := t.file.Truncate(keep); err != nil {
+		return err
+	}
+	if err := t.file.Allocate(max(t.seg.size, t.log.opts.smallSegmentBytes())); err != nil && !vfs.IsNoSpace(err) {
+		return err
+	}
+	size, err := t.file.Size()
+	t.log.catalog.mu.Lock()
+	t.seg.size, t.sealed = size, sealed
+	t.log.catalog.mu.Unlock()
+	return errors.Join(err, t.file.Sync())
+}
