@@ -210,8 +210,8 @@ func (q *refQueue) kill(e *refEntry, reason string) {
 	q.dying = append(q.dying, e)
 }
 
-// bury moves the dying messages on, and reports whether there were any.
-func (q *refQueue) bury() bool {
+// bury moves the dying messages on.
+func (q *refQueue) bury() {
 	dying, target := q.dying, q.deadLetters
 	q.dying = nil
 	for _, e := range dying {
@@ -224,7 +224,8 @@ func (q *refQueue) bury() bool {
 		}
 		q.remove(e)
 	}
-	return len(dying) > 0
+	q.act()
+	target.act()
 }
 
 func (q *refQueue) rank(e *refEntry) int64 {
@@ -326,6 +327,9 @@ func (q *refQueue) act() {
 	for q.dispatch(); q.dropOne(); q.dispatch() {
 		for q.dropOne() {
 		}
+	}
+	if len(q.dying) > 0 && !slices.Contains(q.model.bereaved, q) {
+		q.model.bereaved = append(q.model.bereaved, q)
 	}
 }
 

@@ -28,7 +28,7 @@ type refSettings struct {
 	// What is published to it.
 	grouped, delays, ttls bool
 	// bulk queues get large messages. A consumer is assigned only so many bytes
-	// at once, so they have nothing that depends on how much it takes in one go.
+	// at once, so nothing about them may depend on how much it takes in one go.
 	bulk bool
 }
 

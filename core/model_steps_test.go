@@ -216,7 +216,9 @@ func (m *model) consume(s *refSession) {
 	c := &refConsumer{session: s, queue: q, prefetch: pick(m.dice, 0, 1, 1, 2, 5)}
 	// Without acks, the order of groups would depend on which writer runs first.
 	c.noAck = m.oneIn(6) && !q.grouped && q.kind != "stream"
-	if m.oneIn(3) && !q.bulk {
+	if q.bulk {
+		c.noAck, c.prefetch = false, 1+m.IntN(3)
+	} else if m.oneIn(3) {
 		c.priority = m.IntN(3) - 1
 	}
 	args := table("x-priority", c.priority)

@@ -70,6 +70,7 @@ type model struct {
 	queues   []*refQueue // all that are declared
 	inputs   []*refQueue // those that clients publish to
 	readers  []*refQueue
+	bereaved []*refQueue // these have dead letters to move, in this order
 	sessions []*refSession
 }
 
@@ -147,17 +148,16 @@ func (m *model) all() []*refQueue { return slices.Concat(m.queues, m.readers) }
 // finish lets the reference come to rest. By then it must have accounted for all
 // that the broker delivered.
 func (m *model) finish() {
-	for again := true; again; {
-		again = false
-		for _, q := range m.all() {
-			q.act()
-		}
-		for _, q := range m.readers {
-			q.feed()
-		}
-		for _, q := range m.all() {
-			again = q.bury() || again
-		}
+	for _, q := range m.all() {
+		q.act()
+	}
+	for _, q := range m.readers {
+		q.feed()
+	}
+	for len(m.bereaved) > 0 {
+		q := m.bereaved[0]
+		m.bereaved = m.bereaved[1:]
+		q.bury()
 	}
 	for _, s := range m.sessions {
 		if m.check(s.failure); len(s.deliveries) > 0 {
