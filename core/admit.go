@@ -16,7 +16,8 @@ type publication struct {
 	priority   uint8
 	persistent bool
 	forwarded  bool // by the broker, so dedup does not judge it
-	refused    bool // by at least one queue
+	// What became of it, in at least one queue.
+	admitted, refused, duplicate bool
 }
 
 // How many bytes of messages one queue keeps in memory before it uses the disk.
@@ -28,7 +29,10 @@ const (
 
 // admit takes a message in, unless it is a duplicate or the queue is full.
 func (q *queue) admit(w *work, p *publication) {
-	if q.deleted {
+	if q.deleted || q.inbox {
+		if q.inbox {
+			q.vhost.jobs.reply(w, p)
+		}
 		return
 	}
 	q.lastTime = max(q.lastTime, w.now()) // a clock that steps back must not reorder
@@ -39,7 +43,7 @@ func (q *queue) admit(w *work, p *publication) {
 		return
 	}
 	q.lastSeq++
-	it.Seq = q.lastSeq
+	it.Seq, p.admitted = q.lastSeq, true
 	if p.due != 0 || q.relay != nil {
 		q.delay(&it, p)
 	}
@@ -76,7 +80,7 @@ func (q *queue) screen(w *work, p *publication, it *item, stored bool) bool {
 	if !p.forwarded {
 		if keys = q.settings.dedupKeys(p.msg); q.duplicate(w, keys) {
 			// Its confirm vouches for the first copy, which may not be safe yet.
-			w.mark = max(w.mark, q.markFor(q.lastSeq))
+			w.mark, p.duplicate = max(w.mark, q.markFor(q.lastSeq)), true
 			return false
 		}
 	}
@@ -84,7 +88,7 @@ func (q *queue) screen(w *work, p *publication, it *item, stored bool) bool {
 		p.refused = true
 		if q.settings.overflow == rejectAndDeadLetter {
 			q.resident += int64(len(it.msg))
-			it.Traits = retrait(it, func(t *store.Traits) { t.Group = 0 })
+			it.Traits = retrait(it, func(t *store.Traits) { t.Group, t.Job = 0, 0 })
 			q.kill(w, it, tooLong)
 		}
 		return false
@@ -135,6 +139,7 @@ func (q *queue) evict(w *work, it *item) {
 func (q *queue) place(w *work, it *item) {
 	if it.Traits != nil {
 		q.mortal = q.mortal || it.Traits.Lifetime != 0
+		q.hasJobs = q.hasJobs || it.Traits.Job != 0
 		if it.Traits.Group != 0 {
 			if list := q.groups.join(it); list != nil {
 				if list.backlogged() && it.msg != nil {

@@ -105,7 +105,7 @@ func (b *binding) remove() (sourceUnused bool) {
 }
 
 // resolve returns the binding that spec describes, not yet added. It needs vhost.mu.
-func (c *Connection) resolve(spec BindingSpec) (*binding, error) {
+func (c *Connection) resolve(spec BindingSpec, check accessCheck) (*binding, error) {
 	v := c.vhost
 	source, name := v.exchangeNamed(cleanName(spec.Source)), cleanName(spec.Destination)
 	target := v.queueNamed(name)
@@ -115,7 +115,7 @@ func (c *Connection) resolve(spec BindingSpec) (*binding, error) {
 	if source.name == "" || spec.ToExchange && name == "" {
 		return nil, errDefaultExchange
 	}
-	if err := firstError(c.check(auth.Write, target), c.check(auth.Read, source)); err != nil {
+	if err := firstError(check(auth.Write, target), check(auth.Read, source)); err != nil {
 		return nil, err
 	}
 	if len(spec.Key) > message.MaxShortString {
@@ -139,11 +139,13 @@ func (c *Connection) resolve(spec BindingSpec) (*binding, error) {
 }
 
 // Bind adds a binding, unless an equal one exists.
-func (s *Session) Bind(spec BindingSpec) error {
-	w, v := s.sync(), s.conn.vhost
+func (s *Session) Bind(spec BindingSpec) error { return s.conn.bind(s.sync(), spec, s.conn.check) }
+
+func (c *Connection) bind(w *work, spec BindingSpec, check accessCheck) error {
+	v := c.vhost
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	b, err := s.conn.resolve(spec)
+	b, err := c.resolve(spec, check)
 	if err != nil {
 		return err
 	}
@@ -167,7 +169,7 @@ func (s *Session) Unbind(spec BindingSpec) error {
 	w, v := s.sync(), s.conn.vhost
 	v.mu.Lock()
 	defer v.unlock(w)
-	b, err := s.conn.resolve(spec)
+	b, err := s.conn.resolve(spec, s.conn.check)
 	if err != nil {
 		return unlessMissing(err)
 	}

@@ -140,6 +140,9 @@ func (b *Broker) Close() error {
 		}
 		w.unlockUpdated(q)
 	}
+	for _, v := range b.allVHosts() {
+		v.stopTimers()
+	}
 	if b.scratch != nil {
 		b.scratch.Close()
 	}
@@ -148,13 +151,11 @@ func (b *Broker) Close() error {
 
 // allQueues includes those that clients cannot name.
 func (b *Broker) allQueues() (queues []*queue) {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	for _, v := range b.vhosts {
+	for _, v := range b.allVHosts() {
 		v.mu.RLock()
 		for _, q := range v.queues {
 			if queues = append(queues, q); q.stream != nil {
-				for reader := range q.stream.readers {
+				for _, reader := range q.stream.readers {
 					queues = append(queues, reader)
 				}
 			}

@@ -159,6 +159,9 @@ func (q *queue) show(p *page) {
 			p.add(&(*c.assigned)[i], StateUnacked)
 		}
 	}
+	for _, l := range q.leases.list {
+		p.add(&l.item, StateUnacked)
+	}
 	// Dead letters that cannot move yet are still this queue's.
 	for _, corpses := range []*deque[corpse]{&q.dying.waiting, &q.dying.stuck} {
 		for i := range corpses.len() {

@@ -10,6 +10,8 @@ type Connection struct {
 	identity Identity
 	vhost    *vhost
 	grant    *grant
+	// privatePrefix starts the names of a token's subscriptions.
+	privatePrefix string
 
 	exclusive map[*queue]struct{} // guarded by vhost.mu
 }
@@ -23,10 +25,14 @@ func (b *Broker) Connect(id Identity, vhost string) (*Connection, error) {
 		return nil, refuse(ErrNotAllowed, "vhost %s not found", vhost)
 	}
 	g := id.user.grants[v]
-	if g == nil {
+	if g == nil || id.scope != nil && id.VHost != vhost {
 		return nil, refuse(ErrNotAllowed, "access to vhost '%s' refused for user '%s'", vhost, id.Name)
 	}
-	return &Connection{identity: id, vhost: v, grant: g}, nil
+	c := &Connection{identity: id, vhost: v, grant: g}
+	if id.scope != nil {
+		c.privatePrefix = madeUpName()
+	}
+	return c, nil
 }
 
 // Close deletes the connection's exclusive queues. Its sessions must be closed.
@@ -49,7 +55,19 @@ func (c *Connection) Close() {
 	w.release()
 }
 
+// accessCheck is Connection.check or, where a token's scope was judged otherwise, checkUser.
+type accessCheck func(auth.Access, resource) error
+
 func (c *Connection) check(access auth.Access, r resource) error {
+	if c.identity.scope != nil {
+		if err := c.checkScope(access, r); err != nil {
+			return err
+		}
+	}
+	return c.checkUser(access, r)
+}
+
+func (c *Connection) checkUser(access auth.Access, r resource) error {
 	if r.name == "" && r.kind == "exchange" {
 		r.name = "amq.default"
 	}

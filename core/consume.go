@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/warrenmq/warren/core/auth"
 	"github.com/warrenmq/warren/core/message"
@@ -14,6 +15,11 @@ type ConsumerSpec struct {
 	NoAck     bool
 	Exclusive bool
 	Args      message.Table
+	// Lease, if not zero, makes each delivery a lease of that length, which
+	// outlives the session and is settled by SettleLeases.
+	Lease time.Duration
+	// Poll says that it stands for one request: an auto-delete queue outlives it.
+	Poll bool
 	// Reply reaches the Sink before the first delivery.
 	Reply []byte
 }
@@ -68,7 +74,10 @@ func (s *Session) Consume(spec ConsumerSpec) error {
 	if s.consumer(spec.Tag) != nil {
 		return refuse(ErrNotAllowed, "attempt to reuse consumer tag '%s'", spec.Tag)
 	}
-	c := &Consumer{Tag: spec.Tag, session: s, noAck: spec.NoAck, exclusive: spec.Exclusive, prefetch: s.prefetch, timeout: unset}
+	c := &Consumer{
+		Tag: spec.Tag, session: s, noAck: spec.NoAck, exclusive: spec.Exclusive, prefetch: s.prefetch,
+		timeout: unset, lease: ceilMillis(spec.Lease), poll: spec.Poll,
+	}
 	if err := c.readArgs(spec); err != nil {
 		return err
 	}
@@ -145,9 +154,10 @@ func (s *Session) queueToConsume(w *work, spec ConsumerSpec) (*queue, error) {
 	return q, nil
 }
 
-// recheck closes the session if it consumes a queue that it may no longer read.
+// recheck closes the session if its token is dead, or it consumes a queue that
+// it may no longer read.
 func (s *Session) recheck(w *work) {
-	var err error
+	err := s.conn.identity.stillValid()
 	s.mu.Lock()
 	for _, c := range s.consumers.list {
 		if err == nil && !c.queue.replies {
@@ -196,7 +206,7 @@ func (c *Consumer) end(w *work) {
 	q.mu.Lock()
 	q.detach(w, c)
 	unused := func() bool { return len(q.consumers) == 0 }
-	last := q.spec.AutoDelete && unused()
+	last := q.spec.AutoDelete && unused() && (!c.poll || q.source != nil)
 	w.unlock(q)
 	if last && !w.broker.stopping.Load() {
 		q.vhost.deleteQueueIf(w, q, unused)
@@ -207,11 +217,21 @@ func (c *Consumer) end(w *work) {
 func (c *Consumer) orphan(w *work) {
 	s := c.session
 	s.mu.Lock()
-	if c.orphaned = true; s.consumers.remove(c) {
+	switch c.orphaned = true; {
+	case !s.consumers.remove(c):
+	case s == w.deleter:
+		w.orphans = append(w.orphans, c)
+	default:
 		s.postLocked(w, notice{kind: cancelNotice, consumer: c})
 	}
 	s.mu.Unlock()
 	if s.shared.starved.Load() {
 		s.shareCredit(w)
+	}
+}
+
+func (s *Session) postCancels(w *work, orphans []*Consumer) {
+	for _, c := range orphans {
+		s.post(w, notice{kind: cancelNotice, consumer: c})
 	}
 }

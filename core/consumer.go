@@ -16,6 +16,8 @@ type Consumer struct {
 	exclusive bool
 	prefetch  int // 0 for no limit
 	priority  int64
+	lease     int64 // how long each delivery is leased for; 0 if they are not
+	poll      bool
 	timeout   int64 // for an ack; none unless above 0
 
 	// Guarded by queue.mu.
@@ -86,19 +88,21 @@ func (q *queue) assign(w *work, c *Consumer, it *item) {
 	}
 	extend(c.assigned).set(it)
 	c.assignedBytes += it.weight()
-	q.handOut(c, it)
+	q.handOut(w, c, it)
 	if !c.scheduled {
 		c.scheduled = true
 		w.wakes = append(w.wakes, wake{consumer: c})
 	}
 }
 
-func (q *queue) handOut(c *Consumer, it *item) {
+func (q *queue) handOut(w *work, c *Consumer, it *item) {
 	c.held++
 	q.out++
 	q.delivered = max(q.delivered, it.Seq)
 	if it.Traits != nil {
-		q.dedup.release(it)
+		if q.dedup.release(it); it.isJob() {
+			q.vhost.jobs.delivered(w, it)
+		}
 	}
 }
 
@@ -171,7 +175,9 @@ func (q *queue) detach(w *work, c *Consumer) {
 	}
 	q.invite(c)
 	if len(q.consumers) == 0 {
-		q.usedAt = w.now()
-		q.conceal(w)
+		// The next poll is soon to come, and would have to wait for a sync.
+		if q.usedAt = w.now(); !c.poll {
+			q.conceal(w)
+		}
 	}
 }

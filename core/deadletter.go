@@ -88,6 +88,7 @@ func (d *deathRow) retryDue(now int64) {
 
 // kill dead-letters an item, or removes it if the queue names no exchange for that.
 func (q *queue) kill(w *work, it *item, why cause) {
+	q.jobLeft(w, it, string(why))
 	if q.settings.deadLetterExchange == nil && q.relay == nil {
 		q.remove(w, it)
 		return

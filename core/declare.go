@@ -1,10 +1,10 @@
 package core
 
 import (
-	"crypto/rand"
 	"slices"
 
 	"github.com/warrenmq/warren/core/auth"
+	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/core/store"
 )
 
@@ -25,30 +25,36 @@ func (s *Session) DeclareQueue(spec QueueSpec) (QueueInfo, error) {
 	}
 	named := spec.Name != ""
 	if !named {
-		spec.Name = "amq.gen-" + rand.Text()
+		spec.Name = madeUpName()
 	}
-	r := v.queueNamed(spec.Name)
-	if err := s.conn.check(auth.Configure, r); err != nil {
+	q, err := s.conn.declare(w, spec, named, s.conn.check)
+	if err != nil {
 		return QueueInfo{}, err
+	}
+	return q.inspect(w), nil
+}
+
+func (c *Connection) declare(w *work, spec QueueSpec, named bool, check accessCheck) (*queue, error) {
+	v := c.vhost
+	r := v.queueNamed(spec.Name)
+	if err := check(auth.Configure, r); err != nil {
+		return nil, err
 	}
 	wanted, err := parseSettings(r, spec.Args)
 	if err != nil {
-		return QueueInfo{}, err
+		return nil, err
 	}
-
 	v.mu.Lock()
+	defer v.mu.Unlock()
 	q := v.queues[spec.Name]
 	if q != nil {
-		err = q.equivalent(s.conn, spec)
-	} else if err = s.conn.mayCreate(r, spec, wanted, named); err == nil {
-		q = s.conn.createQueue(w, spec, wanted)
+		w.mark = max(w.mark, q.defined)
+		return q, q.equivalent(c, spec)
 	}
-	v.mu.Unlock()
-	if err != nil {
-		return QueueInfo{}, err
+	if err := c.mayCreate(r, spec, wanted, named); err != nil {
+		return nil, err
 	}
-	w.mark = max(w.mark, q.defined)
-	return q.inspect(w), nil
+	return c.createQueue(w, spec, wanted), nil
 }
 
 // InspectQueue describes a queue that must exist.
@@ -57,13 +63,32 @@ func (s *Session) InspectQueue(name string) (QueueInfo, error) {
 	if name = cleanName(name); isReplyName(name) {
 		return v.inspectReplies(name)
 	}
-	v.mu.RLock()
-	q, err := s.conn.findQueue(name)
-	v.mu.RUnlock()
+	q, err := s.conn.viewQueue(name)
 	if err != nil {
 		return QueueInfo{}, err
 	}
 	return q.inspect(w), nil
+}
+
+// QueueArgs returns the arguments that a queue was declared with.
+func (s *Session) QueueArgs(name string) (message.Table, error) {
+	q, err := s.conn.viewQueue(name)
+	if err != nil {
+		return nil, err
+	}
+	return q.spec.Args, nil
+}
+
+// viewQueue takes no right, but a token sees only its own targets.
+func (c *Connection) viewQueue(name string) (*queue, error) {
+	if scope := c.identity.scope; scope != nil && !hasQueue(scope.Publish, name) {
+		if err := c.checkScope(auth.Read, c.vhost.queueNamed(name)); err != nil {
+			return nil, err
+		}
+	}
+	c.vhost.mu.RLock()
+	defer c.vhost.mu.RUnlock()
+	return c.findQueue(name)
 }
 
 // inspect counts as a use of the queue.

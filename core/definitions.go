@@ -8,8 +8,8 @@ import (
 	"github.com/warrenmq/warren/core/store"
 )
 
-// The kinds of stored definition. Users and grants are JSON. The others are field
-// tables, because the names and arguments that clients choose need not be text.
+// The kinds of stored definition. Those of the topology are field tables, because
+// the names and arguments that clients choose need not be text. The others are JSON.
 const (
 	vhostKind store.Kind = iota + 1
 	userKind
@@ -18,9 +18,12 @@ const (
 	queueDefinitionKind
 	bindingKind
 	groupKind
+	memoKind
+	jobKind
+	webhookKind
 )
 
-func encodeJSON[T account | auth.Permissions](v T) []byte {
+func encodeJSON[T *account | auth.Permissions | *memo | jobRecord | Webhook](v T) []byte {
 	data, err := json.Marshal(v)
 	if err != nil {
 		panic(err) // these types always encode

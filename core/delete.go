@@ -14,12 +14,14 @@ func (s *Session) DeleteQueue(name string, ifUnused, ifEmpty bool) (count int, e
 	if err != nil {
 		return 0, unlessMissing(err)
 	}
+	w.deleter = s
+	defer func() { w.deleter = nil }()
 	q.vhost.deleteQueueIf(w, q, func() bool {
 		switch count = q.depth(); {
-		case ifUnused && q.consumerCount() > 0:
-			err = refuse(ErrPrecondition, "%s in use", q.resource())
 		case ifEmpty && count+q.scheduled()+q.dying.len() > 0:
 			err = refuse(ErrPrecondition, "%s not empty", q.resource())
+		case ifUnused && q.consumerCount() > 0:
+			err = refuse(ErrPrecondition, "%s in use", q.resource())
 		}
 		return err == nil
 	})
@@ -41,7 +43,7 @@ func (v *vhost) deleteQueueIf(w *work, q *queue, condition func() bool) {
 		w.records.Drop(q.ref)
 	}
 	if q.source != nil {
-		delete(q.source.stream.readers, q)
+		delete(q.source.stream.readers, q.ref.ID)
 		return
 	}
 	delete(v.queues, q.spec.Name)
@@ -50,7 +52,7 @@ func (v *vhost) deleteQueueIf(w *work, q *queue, condition func() bool) {
 	}
 	v.dropExchanges(w, q.inbound.unbindAll()...)
 	if q.stream != nil {
-		for reader := range q.stream.readers {
+		for _, reader := range q.stream.readers {
 			reader.mu.Lock()
 			reader.close(w)
 		}
@@ -72,9 +74,12 @@ func (q *queue) close(w *work) {
 	for _, c := range slices.Backward(r.consumers) {
 		q.detach(w, c)
 	}
+	for len(q.leases.list) > 0 {
+		q.endLease(w, q.leases.list[len(q.leases.list)-1], unsent, unset)
+	}
 	contents := q.takeContents()
 	contents.dying, q.dying = q.dying, deathRow{}
-	if q.spilled > 0 {
+	if q.spilled > 0 || q.hasJobs {
 		r.contents = contents
 	}
 	if q.timer != nil {

@@ -25,7 +25,7 @@ func (s *Session) deliver(w *work, c *Consumer) {
 	s.mu.Lock()
 	sending := !s.closed && err == nil
 	switch {
-	case !sending:
+	case !sending || c.lease > 0:
 	case c.noAck:
 		for i := range batch {
 			s.lastTag++
@@ -41,7 +41,10 @@ func (s *Session) deliver(w *work, c *Consumer) {
 	if !sending {
 		w.settleAll(c, items, unsent)
 	} else if len(batch) > 0 {
-		if s.sink.Deliver(c, batch); c.noAck {
+		if c.lease > 0 {
+			w.lease(c, items, batch)
+		}
+		if s.sink.Deliver(c, batch); c.noAck && c.lease == 0 {
 			w.settleAll(c, items, Ack)
 		}
 	}

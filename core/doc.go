@@ -12,7 +12,7 @@
 //
 // Locks are taken in this order:
 //
-//	Broker.mu, vhost.mu, queue.mu (several in order of id), the log
+//	Broker.mu, vhost.mu or memos.mu, queue.mu (several in order of id), the log, jobs.mu
 //	Session.mu, then Output.mu or the log
 //
 // A session's lock is never held together with a queue's. What one owes the

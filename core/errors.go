@@ -18,6 +18,12 @@ var (
 	ErrUnsupported   = errors.New("not supported")
 )
 
+// Two kinds of ErrPrecondition that some protocols tell apart.
+var (
+	ErrInequivalent = fmt.Errorf("%w: declared differently", ErrPrecondition)
+	ErrTooLarge     = fmt.Errorf("%w: too large", ErrPrecondition)
+)
+
 // ErrClosed says that the session, or the whole broker, has stopped.
 var ErrClosed = errors.New("closed")
 
@@ -43,7 +49,7 @@ func (r resource) String() string {
 func (r resource) missing() error { return refuse(ErrNotFound, "no %s", r) }
 
 func (r resource) inequivalent(arg, received, current string) error {
-	return refuse(ErrPrecondition, "inequivalent arg '%s' for %s: received %s but current is %s", arg, r, received, current)
+	return refuse(ErrInequivalent, "inequivalent arg '%s' for %s: received %s but current is %s", arg, r, received, current)
 }
 
 func (r resource) sameFlag(arg string, received, current bool) error {

@@ -43,7 +43,7 @@ func (s *Session) get(c *Consumer) (bool, error) {
 	items := []item{q.ready.take(q.ready.next())}
 	it := &items[0]
 	c.timeout = q.settings.consumerTimeout
-	q.handOut(c, it)
+	q.handOut(w, c, it)
 	q.update(w)
 	mark, remaining := q.markFor(it.Seq), q.depth()
 	w.unlockUpdated(q)

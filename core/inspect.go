@@ -17,7 +17,7 @@ const groupHeader = "x-group-id"
 func (s *Session) inspect(w *work, p *publication) error {
 	props := p.msg.Properties()
 	p.priority = props.Priority()
-	if id, ok := props.Text(message.UserID); ok && string(id) != s.conn.identity.Name && !s.conn.identity.impersonator {
+	if id, ok := props.Text(message.UserID); ok && string(id) != s.conn.identity.Name && !s.conn.identity.mayImpersonate() {
 		return refuse(ErrPrecondition, "user_id property set to '%s' but authenticated user was '%s'", id, s.conn.identity.Name)
 	}
 	var traits store.Traits

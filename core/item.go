@@ -42,6 +42,8 @@ func (it *item) inLog() bool { return it.Body != 0 && !scratch.Holds(it.Body) }
 // weight is the message's size, less its properties if it is on disk.
 func (it *item) weight() int { return max(len(it.msg), int(it.Size)) }
 
+func (it *item) isJob() bool { return it.Traits != nil && it.Traits.Job != 0 }
+
 func (it *item) group() uint64 {
 	if it.Traits == nil {
 		return 0

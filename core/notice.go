@@ -28,6 +28,7 @@ type Delivery struct {
 	Message     message.Message
 	Tag         uint64
 	Redelivered bool
+	Lease       *Leased // in place of a tag, for a consumer with leases
 }
 
 type noticeKind uint8
@@ -60,8 +61,12 @@ func (n *notice) weight() int64 { return itemBytes + int64(len(n.data)) }
 // Reply queues bytes for the session's Sink. They follow all earlier answers,
 // and wait until all that the session has changed so far is safe.
 func (s *Session) Reply(data []byte) {
-	w := s.sync()
-	s.post(w, notice{kind: replyNotice, mark: s.safeAt(w), data: data})
+	w := s.enter()
+	orphans := w.orphans
+	w.orphans = nil
+	s.apply(w)
+	s.post(w, notice{kind: replyNotice, mark: s.safe, data: data})
+	s.postCancels(w, orphans)
 }
 
 func (s *Session) post(w *work, n notice) {
@@ -187,7 +192,7 @@ func (s *Session) emit(n *notice) {
 	case replyNotice, startNotice:
 		s.sink.Reply(n.data)
 	case gotNotice:
-		s.sink.Got(Delivery{n.data, n.first, n.item.Redelivered}, int(n.last))
+		s.sink.Got(Delivery{Message: n.data, Tag: n.first, Redelivered: n.item.Redelivered}, int(n.last))
 	case acceptNotice, refuseNotice:
 		s.sink.Confirm(n.first, n.last, n.kind == acceptNotice)
 	case returnNotice:

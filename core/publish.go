@@ -34,6 +34,9 @@ type inbox struct {
 	settled    []settlement
 	reordering bool // settled has more than acks
 	consumers  []*Consumer
+	// A session that deletes a queue hears of its own consumers after the reply.
+	deleter *Session
+	orphans []*Consumer
 }
 
 // open makes the last run one for these queues.
@@ -81,7 +84,7 @@ func (s *Session) EnableConfirms() {
 // CheckSize refuses a body that is announced to be over the limit.
 func (s *Session) CheckSize(bytes uint64) error {
 	if limit := s.out.broker.options.MaxMessageBytes; bytes > uint64(limit) {
-		return refuse(ErrPrecondition, "message size %d is larger than configured max size %d (--max-message-size)", bytes, limit)
+		return refuse(ErrTooLarge, "message size %d is larger than configured max size %d (--max-message-size)", bytes, limit)
 	}
 	return nil
 }
@@ -145,6 +148,11 @@ func (s *Session) route(w *work, b *batch, m message.Message, p *publication) (*
 			return nil, err
 		}
 	}
+	if s.conn.identity.scope != nil {
+		if err := s.conn.checkScopedMessage(m, w.keys); err != nil {
+			return nil, err
+		}
+	}
 	reusable := b == &w.staged && len(w.keys) == 0
 	if reusable && bytes.Equal(route, w.lastRoute) {
 		return &b.runs[len(b.runs)-1], nil
@@ -172,7 +180,7 @@ func (s *Session) route(w *work, b *batch, m message.Message, p *publication) (*
 
 func (s *Session) mayPublish(name string, x *exchange) error {
 	r := s.conn.vhost.exchangeNamed(name)
-	if err := s.conn.check(auth.Write, r); err != nil {
+	if err := s.conn.checkUser(auth.Write, r); err != nil {
 		return err
 	}
 	if x == nil {
@@ -197,6 +205,10 @@ func (s *Session) applyStaged(w *work) {
 	if s.confirming {
 		s.confirm(w, w.staged.messages)
 	}
+	w.discardStaged()
+}
+
+func (w *work) discardStaged() {
 	w.staged.reset()
 	w.lastRoute = nil
 }

@@ -40,6 +40,7 @@ type queue struct {
 	source  *queue    // it reads this stream
 	relay   *exchange // it holds this exchange's delayed messages
 	replies bool      // it carries direct replies
+	inbox   bool      // it passes replies on to jobs
 
 	mu       sync.Mutex
 	settings *settings
@@ -52,6 +53,7 @@ type queue struct {
 	ready    ready
 	dying    deathRow
 	dedup    dedup
+	leases   leases
 	out      int // items with consumers
 
 	consumers []*Consumer
@@ -71,6 +73,7 @@ type queue struct {
 	charged  int64 // what the broker's memory count has for this queue
 
 	mortal   bool  // some message may have a TTL
+	hasJobs  bool  // some message may be a job
 	caughtUp bool  // it has read all of its source
 	behind   bool  // update left work for another slice
 	pending  bool  // some work has it on its list to tend
@@ -132,7 +135,7 @@ func (q *queue) release(w *work, it *item) {
 		q.spilled--
 		w.broker.scratch.Release(it.Body)
 	}
-	if it.Traits == nil || q.deleted {
+	if q.jobLeft(w, it, "dropped"); it.Traits == nil || q.deleted {
 		return
 	}
 	q.dedup.release(it)
@@ -140,6 +143,13 @@ func (q *queue) release(w *work, it *item) {
 		if next, ok := q.groups.leave(it); ok {
 			q.placeLeader(w, &next)
 		}
+	}
+}
+
+// jobLeft tells an item's job, if it is one, why it is gone; "" means an ack.
+func (q *queue) jobLeft(w *work, it *item, reason string) {
+	if it.isJob() {
+		q.vhost.jobs.left(w, it.Traits.Job, reason)
 	}
 }
 

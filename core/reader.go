@@ -98,7 +98,7 @@ func (q *queue) addReader(id store.ID, group string) *queue {
 	s.consumerTimeout = q.settings.consumerTimeout
 	reader := q.vhost.newQueue(id, QueueSpec{Name: q.spec.Name, Durable: group != "", AutoDelete: group == ""}, &s)
 	reader.source = q
-	if q.stream.readers[reader] = struct{}{}; group != "" {
+	if q.stream.readers[id] = reader; group != "" {
 		q.stream.groups[group] = reader
 	}
 	return reader

@@ -17,17 +17,22 @@ type recovery struct {
 	users     map[store.ID]*user
 	exchanges map[store.ID]*exchange
 	queues    map[store.ID]*queue
+	jobs      map[store.ID]*job
 }
 
 func (b *Broker) recover(state *store.State) error {
 	b.lastID.Store(uint64(state.LastID()))
-	r := recovery{b.getWork(), map[store.ID]*vhost{}, map[store.ID]*user{}, map[store.ID]*exchange{}, map[store.ID]*queue{}}
+	r := recovery{b.getWork(), map[store.ID]*vhost{}, map[store.ID]*user{}, map[store.ID]*exchange{}, map[store.ID]*queue{}, map[store.ID]*job{}}
 	for _, d := range state.Definitions() {
 		if err := r.define(d); err != nil {
 			return fmt.Errorf("stored definition %d: %w", d.ID, err)
 		}
 	}
 	for _, content := range state.Queues() {
+		if j := r.jobs[content.ID]; j != nil {
+			j.restoreResult(content)
+			continue
+		}
 		q := r.queues[content.ID]
 		if q == nil {
 			q = r.adopt(content.Ref)
@@ -36,8 +41,14 @@ func (b *Broker) recover(state *store.State) error {
 	}
 	for _, v := range b.vhosts {
 		v.addBuiltins(r.work)
+		v.jobs.restored(r.work)
 	}
 	r.commit()
+	for _, v := range b.vhosts {
+		v.memos.mu.Lock()
+		v.armMemos()
+		v.memos.mu.Unlock()
+	}
 
 	// Only now, with every exchange and binding in place, may messages expire.
 	for _, q := range r.queues {
@@ -57,8 +68,10 @@ func (r *recovery) define(d store.Definition) (err error) {
 		r.vhosts[d.ID] = r.broker.addVHost(d.ID, textOf(fields, "name"))
 	case userKind:
 		u := &user{id: d.ID, grants: make(map[*vhost]*grant)}
-		err = json.Unmarshal(d.Data, &u.account)
-		r.users[d.ID], r.broker.users[u.account.Name] = u, u
+		a := new(account)
+		err = json.Unmarshal(d.Data, a)
+		u.account.Store(a)
+		r.users[d.ID], r.broker.users[a.Name] = u, u
 	case grantKind:
 		err = r.defineGrant(d)
 	case exchangeKind:
@@ -83,6 +96,12 @@ func (r *recovery) define(d store.Definition) (err error) {
 		b.id, err = d.ID, b.add()
 	case groupKind:
 		r.queues[d.ID] = r.queues[d.Needs[0]].addReader(d.ID, textOf(fields, "name"))
+	case memoKind:
+		err = r.vhost(d.VHost).restoreMemo(d)
+	case jobKind:
+		r.jobs[d.ID], err = r.vhost(d.VHost).jobs.restore(d)
+	case webhookKind:
+		err = r.vhost(d.VHost).restoreWebhook(d)
 	default:
 		err = fmt.Errorf("unknown kind %d: it was written by a newer warren", d.Kind)
 	}
@@ -162,6 +181,9 @@ func (q *queue) restore(w *work, content *store.Queue) {
 		}
 		if it.Trait().Attempts > 0 && it.Due == 0 {
 			it.Due = 1 // its place is found by way of the schedule
+		}
+		if it.isJob() {
+			q.vhost.jobs.found(&it)
 		}
 		q.place(w, &it)
 	}

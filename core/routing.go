@@ -75,6 +75,8 @@ func (r *router) lookUp(v *vhost, x *exchange, key []byte, m message.Message) {
 		r.found = x.index.Match(key, m.Properties(), r.found)
 	} else if q := v.queues[string(key)]; q != nil {
 		r.found = append(r.found, destination{queue: q})
+	} else if isJobAddress(key) {
+		r.found = append(r.found, destination{queue: v.jobs.inbox})
 	}
 }
 
@@ -91,6 +93,8 @@ func (r *router) reach(x *exchange) {
 
 // sortQueues puts queues in the order in which they are locked, each once.
 func sortQueues(queues []*queue) []*queue {
-	slices.SortFunc(queues, func(a, b *queue) int { return cmp.Compare(a.ref.ID, b.ref.ID) })
+	slices.SortFunc(queues, byID)
 	return slices.Compact(queues)
 }
+
+func byID(a, b *queue) int { return cmp.Compare(a.ref.ID, b.ref.ID) }

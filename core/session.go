@@ -33,6 +33,7 @@ type Session struct {
 	lastTag     uint64
 	unacked     unackedList
 	timer       *time.Timer // for acks that are late
+	expiry      *time.Timer // of its token
 	checkAt     int64
 
 	notices   deque[notice]
@@ -45,6 +46,13 @@ type Session struct {
 // NewSession opens a session whose results go to sink, through out.
 func (c *Connection) NewSession(out *Output, sink Sink) *Session {
 	s := &Session{conn: c, out: out, sink: sink}
+	if scope := c.identity.scope; scope != nil {
+		s.mu.Lock()
+		s.expiry = time.AfterFunc(time.Until(scope.ExpiresAt.Time), func() {
+			out.broker.background(func(w *work) { s.fail(w, errLateToken) })
+		})
+		s.mu.Unlock()
+	}
 	c.vhost.sessionsMu.Lock()
 	defer c.vhost.sessionsMu.Unlock()
 	c.vhost.sessions[s] = struct{}{}
@@ -80,6 +88,8 @@ func (s *Session) sync() *work {
 // first, so that a crash cannot keep a worker's ack and lose its result.
 func (s *Session) apply(w *work) {
 	w.clock, w.permitted = 0, nil
+	s.postCancels(w, w.orphans)
+	w.orphans = nil
 	if len(w.staged.runs) > 0 {
 		s.applyStaged(w)
 	}
@@ -137,8 +147,10 @@ func (s *Session) shut(w *work) bool {
 	if s.notices.len() > 0 {
 		s.scheduleLocked(w)
 	}
-	if s.timer != nil {
-		s.timer.Stop()
+	for _, timer := range []*time.Timer{s.timer, s.expiry} {
+		if timer != nil {
+			timer.Stop()
+		}
 	}
 	s.mu.Unlock()
 

@@ -1,6 +1,10 @@
 package core
 
-import "github.com/warrenmq/warren/core/store"
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/core/store"
+)
 
 // Outcome is what becomes of a delivered message.
 type Outcome uint8
@@ -37,7 +41,6 @@ func (s *Session) SettleThrough(tag uint64, outcome Outcome) error {
 
 func (s *Session) settle(tag uint64, reach reach, outcome Outcome) error {
 	w := s.enter()
-	w.reordering = w.reordering || outcome != Ack
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -48,6 +51,7 @@ func (s *Session) settle(tag uint64, reach reach, outcome Outcome) error {
 
 // takeUnacked needs s.mu.
 func (w *work) takeUnacked(s *Session, u *unacked, outcome Outcome) {
+	w.reordering = w.reordering || outcome != Ack
 	st := extend(&w.settled)
 	st.item, st.consumer, st.outcome = u.item, u.consumer, outcome
 	s.unacked.remove(u)
@@ -55,6 +59,10 @@ func (w *work) takeUnacked(s *Session, u *unacked, outcome Outcome) {
 
 // applySettled hands the noted outcomes to their queues.
 func (w *work) applySettled(s *Session) {
+	if w.reordering {
+		// Each queue takes back all its messages before it delivers any again.
+		slices.SortStableFunc(w.settled, func(a, b settlement) int { return byID(a.consumer.queue, b.consumer.queue) })
+	}
 	for rest := w.settled; len(rest) > 0; {
 		q, n := rest[0].consumer.queue, 1
 		for n < len(rest) && rest[n].consumer.queue == q {
@@ -109,9 +117,20 @@ func (s *Session) shareCredit(w *work) {
 }
 
 func (q *queue) settle(w *work, c *Consumer, it *item, outcome Outcome) {
+	q.settleAfter(w, c, it, outcome, unset)
+}
+
+// settleAfter is settle with a wait, unless unset, in place of the queue's own before a retry.
+func (q *queue) settleAfter(w *work, c *Consumer, it *item, outcome Outcome, wait int64) {
 	c.unclaim()
+	if it.isJob() && outcome != Ack && outcome != Discard {
+		q.vhost.jobs.returned(w, it.Traits.Job, outcome)
+	}
 	switch {
-	case outcome == Ack || q.deleted:
+	case outcome == Ack:
+		q.jobLeft(w, it, "")
+		q.remove(w, it)
+	case q.deleted:
 		q.remove(w, it)
 	case outcome == unsent:
 		q.putBack(it)
@@ -119,25 +138,28 @@ func (q *queue) settle(w *work, c *Consumer, it *item, outcome Outcome) {
 		q.remove(w, it) // a lone reader of a stream only moves forward
 	case outcome == Discard:
 		q.kill(w, it, rejected)
+	// A broker that is stopping is not the message's fault.
+	case !q.settings.countsAttempts && c.lease == 0 && it.Trait().Attempts == 0 || w.broker.stopping.Load():
+		it.Redelivered = true
+		q.putBack(it)
 	default:
-		q.requeue(w, it, outcome)
+		q.retry(w, it, outcome, wait)
 	}
 }
 
-func (q *queue) requeue(w *work, it *item, outcome Outcome) {
+// retry requeues an item and counts the attempt.
+func (q *queue) retry(w *work, it *item, outcome Outcome, wait int64) {
 	it.Redelivered = true
-	// A broker that is stopping is not the message's fault.
-	if !q.settings.countsAttempts || w.broker.stopping.Load() {
-		q.putBack(it)
-		return
-	}
 	it.Traits = retrait(it, func(t *store.Traits) { t.Attempts++ })
 	attempts := it.Traits.Attempts
 	if limit := q.settings.deliveryLimit; limit != unset && int64(attempts) > limit {
 		q.kill(w, it, overLimit)
 		return
 	}
-	if wait := q.settings.retry.wait(attempts, outcome); wait > 0 {
+	if wait == unset {
+		wait = q.settings.retry.wait(attempts, outcome)
+	}
+	if wait > 0 {
 		it.Due = dueAfter(w.now(), wait)
 		q.schedule.push(it)
 	} else {

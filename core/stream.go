@@ -16,7 +16,7 @@ type stream struct {
 	consumers atomic.Int64
 
 	// Guarded by vhost.mu.
-	readers map[*queue]struct{}
+	readers map[store.ID]*queue
 	groups  map[string]*queue
 
 	// Guarded by the stream's queue.mu.
@@ -29,7 +29,7 @@ type stream struct {
 }
 
 func newStream() *stream {
-	return &stream{readers: make(map[*queue]struct{}), groups: make(map[string]*queue), idle: make(map[*queue]struct{})}
+	return &stream{readers: make(map[store.ID]*queue), groups: make(map[string]*queue), idle: make(map[*queue]struct{})}
 }
 
 func (s *stream) append(e *store.Entry) {

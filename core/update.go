@@ -22,7 +22,7 @@ func (q *queue) update(w *work) {
 		q.behind = !q.retain(w)
 		q.stream.wakeReaders(w)
 	default:
-		q.behind = !q.releaseDue(w) || !q.dispatch(w) || !q.prune(w)
+		q.behind = !q.lapse(w) || !q.releaseDue(w) || !q.dispatch(w) || !q.prune(w)
 	}
 	if q.dedup.seen.len() > 0 {
 		q.forget(w)
@@ -173,7 +173,7 @@ func (q *queue) nextDue() int64 {
 	if q.behind {
 		return due // the rest is overdue, and being seen to
 	}
-	if q.schedule.len() > 0 {
+	if due = min(due, q.leases.nextDeadline()); q.schedule.len() > 0 {
 		due = min(due, q.schedule.front().Due)
 	}
 	if q.mortal {

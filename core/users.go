@@ -2,9 +2,9 @@ package core
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"sync/atomic"
@@ -19,7 +19,7 @@ const guest = "guest"
 // user is guarded by Broker.mu.
 type user struct {
 	id      store.ID
-	account account
+	account atomic.Pointer[account] // replaced, never modified
 	grants  map[*vhost]*grant
 }
 
@@ -28,6 +28,8 @@ type account struct {
 	Name string    `json:"name"`
 	Hash auth.Hash `json:"hash"`
 	Tags []string  `json:"tags,omitempty"`
+	// TokenKey signs the user's tokens.
+	TokenKey []byte `json:"token_key"`
 }
 
 // grant is a user's permissions in one vhost. Connections hold it, so a change
@@ -43,42 +45,54 @@ type Credentials struct {
 	// Certified says that a verified certificate names User, so no password is needed.
 	Certified bool
 	From      netip.Addr
+	// Token, if not empty, stands in for all of the above.
+	Token string
 }
 
 // Identity is a user who has logged in.
 type Identity struct {
-	Name string
+	Name  string
+	VHost string // the only one that a token holds for; empty without a token
 
-	user         *user
-	impersonator bool
+	user    *user
+	account *account // as it was then
+	scope   *scope   // nil without a token
 }
+
+func (b *Broker) identify(name string) Identity {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if u := b.users[name]; u != nil {
+		return Identity{Name: name, user: u, account: u.account.Load()}
+	}
+	return Identity{}
+}
+
+func (id *Identity) mayImpersonate() bool { return slices.Contains(id.account.Tags, "impersonator") }
 
 var errLoginRefused = refuse(ErrAccessRefused, "wrong user name or password")
 
 // Login checks credentials. Its error is fit for the client to read.
 func (b *Broker) Login(c Credentials) (Identity, error) {
+	if c.Token != "" {
+		return b.tokenLogin(c.Token)
+	}
 	if c.User == guest && !b.guestAllowed(c.From.Unmap().WithZone("")) {
 		return Identity{}, refuse(ErrAccessRefused,
 			"user 'guest' can only connect from loopback: use --default-user and --default-pass, or --allow-guest")
 	}
-	b.mu.RLock()
-	u := b.users[c.User]
-	var known account
-	if u != nil {
-		known = u.account
-	}
-	b.mu.RUnlock()
-	if u == nil {
+	id := b.identify(c.User)
+	if id.user == nil {
 		return Identity{}, errLoginRefused
 	}
 	if !c.Certified {
-		if err := b.verifier.Check(known.Hash, c.Password); errors.Is(err, auth.ErrBusy) {
+		if err := b.verifier.Check(id.account.Hash, c.Password); errors.Is(err, auth.ErrBusy) {
 			return Identity{}, refuse(ErrAccessRefused, "%v", err)
 		} else if err != nil {
 			return Identity{}, errLoginRefused
 		}
 	}
-	return Identity{known.Name, u, slices.Contains(known.Tags, "impersonator")}, nil
+	return id, nil
 }
 
 func (b *Broker) guestAllowed(from netip.Addr) bool {
@@ -86,20 +100,25 @@ func (b *Broker) guestAllowed(from netip.Addr) bool {
 }
 
 // PutUser creates a user, or replaces its password and tags. With an empty
-// password it can log in only by certificate.
+// password it can log in only by certificate. The tokens it has made die.
 func (b *Broker) PutUser(name, password string, tags ...string) error {
 	a := newAccount(name, password, tags)
-	return b.change(func(w *work) error { return b.putUser(w, a) })
+	err := b.change(func(w *work) error { return b.putUser(w, a) })
+	b.recheck(name)
+	return err
 }
 
-func newAccount(name, password string, tags []string) account {
+func newAccount(name, password string, tags []string) *account {
+	hash := auth.HashPassword
 	if password == guest {
-		return account{name, auth.HashPublicPassword(password), tags}
+		hash = auth.HashPublicPassword
 	}
-	return account{name, auth.HashPassword(password), tags}
+	a := &account{name, hash(password), slices.Clone(tags), make([]byte, 32)}
+	_, _ = rand.Read(a.TokenKey) // it never fails
+	return a
 }
 
-func (b *Broker) putUser(w *work, a account) error {
+func (b *Broker) putUser(w *work, a *account) error {
 	if err := checkName("user", a.Name); err != nil {
 		return err
 	}
@@ -108,7 +127,7 @@ func (b *Broker) putUser(w *work, a account) error {
 		u = &user{id: b.newID(), grants: make(map[*vhost]*grant)}
 		b.users[a.Name] = u
 	}
-	u.account = a
+	u.account.Store(a)
 	w.records.Define(store.Definition{Ref: store.Ref{ID: u.id}, Kind: userKind, Data: encodeJSON(a)})
 	return nil
 }
@@ -122,11 +141,8 @@ func (b *Broker) SetPermissions(user, vhost string, p auth.Permissions) error {
 
 // recheck closes those of a user's sessions that do what is no longer allowed.
 func (b *Broker) recheck(user string) {
-	b.mu.RLock()
-	vhosts := slices.Collect(maps.Values(b.vhosts))
-	b.mu.RUnlock()
 	b.background(func(w *work) {
-		for _, v := range vhosts {
+		for _, v := range b.allVHosts() {
 			for _, s := range v.allSessions() {
 				if s.conn.identity.Name == user {
 					s.recheck(w)

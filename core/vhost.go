@@ -21,6 +21,10 @@ type vhost struct {
 	mu        sync.RWMutex
 	exchanges map[string]*exchange
 	queues    map[string]*queue
+	webhooks  map[string]Webhook
+
+	jobs  jobs
+	memos memos
 
 	sessionsMu sync.Mutex
 	sessions   map[*Session]struct{}
@@ -63,8 +67,10 @@ func (b *Broker) addVHost(id store.ID, name string) *vhost {
 		name:      name,
 		exchanges: map[string]*exchange{"": {}},
 		queues:    make(map[string]*queue),
+		webhooks:  make(map[string]Webhook),
 		sessions:  make(map[*Session]struct{}),
 	}
+	v.jobs.init(v)
 	b.vhosts[name] = v
 	return v
 }
@@ -78,6 +84,21 @@ func (v *vhost) addBuiltins(w *work) {
 			}
 			w.records.Define(x.definition())
 		}
+	}
+}
+
+func (b *Broker) allVHosts() []*vhost {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return slices.Collect(maps.Values(b.vhosts))
+}
+
+func (v *vhost) stopTimers() {
+	v.jobs.stop()
+	v.memos.mu.Lock()
+	defer v.memos.mu.Unlock()
+	if v.memos.timer != nil {
+		v.memos.timer.Stop()
 	}
 }
 

@@ -25,6 +25,7 @@ type work struct {
 	unmarked int // wakes from here on came since the last seal
 	tending  []*queue
 	outputs  []*Output
+	jobs     []changedJob
 	remains  []remains
 
 	inbox
@@ -163,6 +164,11 @@ func (w *work) tendRound() {
 
 // announce wakes the outputs that have something new, each once.
 func (w *work) announce(inline bool) {
+	for _, changed := range w.jobs {
+		changed.show(w.mark)
+	}
+	clear(w.jobs)
+	w.jobs = w.jobs[:0]
 	for _, wake := range w.wakes {
 		wake.consumer.session.consumerReady(w, wake.consumer, wake.mark)
 	}

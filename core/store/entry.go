@@ -33,6 +33,7 @@ type Traits struct {
 	Lifetime   int64  // the message's own TTL plus one, so that 0 means none
 	Group      uint64 // digest of its ordering key; 0 for none
 	Pending    Key    // held until delivery; zero for none
+	Job        ID     // the job that it is; 0 for none
 	Attempts   uint32 // earlier deliveries
 	DeadLetter bool   // its x-death header is the broker's own
 }
@@ -64,6 +65,7 @@ const (
 	hasPending
 	hasAttempts
 	isDeadLetter
+	hasJob
 	knownTraits = 1<<iota - 1
 )
 
@@ -165,6 +167,10 @@ func appendTraits(buf []byte, t Traits) []byte {
 	if t.DeadLetter {
 		flags |= isDeadLetter
 	}
+	if t.Job != 0 {
+		flags |= hasJob
+		buf = binary.AppendUvarint(buf, uint64(t.Job))
+	}
 	buf[at] = flags
 	return buf
 }
@@ -189,6 +195,9 @@ func readTraits(in *input) *Traits {
 	}
 	if flags&hasAttempts != 0 {
 		t.Attempts = uint32(in.uvarint())
+	}
+	if flags&hasJob != 0 {
+		t.Job = ID(in.uvarint())
 	}
 	return t
 }

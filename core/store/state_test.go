@@ -23,7 +23,7 @@ func drawEntry(t *rapid.T, seq Seq) Entry {
 		Priority: rapid.Uint8().Draw(t, "priority"),
 	}
 	e.Traits = rapid.SampledFrom([]*Traits{
-		nil, nil, {Lifetime: 1}, {Group: 1 << 63, Pending: Key{15: 1}}, {Attempts: 300, DeadLetter: true},
+		nil, nil, {Lifetime: 1}, {Group: 1 << 63, Pending: Key{15: 1}}, {Attempts: 300, DeadLetter: true, Job: 900},
 	}).Draw(t, "traits")
 	return e
 }

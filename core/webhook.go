@@ -1,0 +1,122 @@
+package core
+
+import (
+	"encoding/json"
+	"net/netip"
+	"time"
+
+	"github.com/warrenmq/warren/core/auth"
+	"github.com/warrenmq/warren/core/store"
+)
+
+// Webhook is a standing order to push a queue's messages to a URL. The core keeps
+// it and guards it; the HTTP front end carries it out.
+type Webhook struct {
+	Name        string        `json:"name"`
+	Queue       string        `json:"queue"`
+	URL         string        `json:"url"`
+	Concurrency int           `json:"concurrency"`
+	Timeout     time.Duration `json:"timeout"`
+	Secret      string        `json:"secret"`
+
+	// The broker sets these.
+	VHost   string `json:"-"`
+	Creator string `json:"creator"`
+
+	id store.ID
+}
+
+func (c *Connection) mayHook(queue string) error {
+	r := c.vhost.queueNamed(queue)
+	return firstError(c.check(auth.Configure, r), c.check(auth.Read, r))
+}
+
+// PutWebhook creates or replaces a webhook, and returns it as stored. That takes
+// the rights to configure and read its queue, and that of the one it replaces.
+func (s *Session) PutWebhook(hook Webhook) (Webhook, error) {
+	w, c, v := s.sync(), s.conn, s.conn.vhost
+	if err := firstError(checkName("webhook", hook.Name), c.mayHook(hook.Queue)); err != nil {
+		return Webhook{}, err
+	}
+	v.mu.Lock()
+	defer v.unlock(w)
+	q, err := c.findQueue(hook.Queue)
+	if err != nil {
+		return Webhook{}, err
+	}
+	if q.stream != nil {
+		return Webhook{}, refuse(ErrPrecondition, "a webhook needs a queue, and %s is a stream", q.resource())
+	}
+	old, exists := v.webhooks[hook.Name]
+	if hook.id = old.id; !exists {
+		hook.id = v.broker.newID()
+	} else if err := c.mayHook(old.Queue); err != nil {
+		return Webhook{}, err
+	}
+	hook.VHost, hook.Creator = v.name, c.identity.Name
+	v.webhooks[hook.Name] = hook
+	w.records.Define(store.Definition{Ref: v.ref(hook.id), Kind: webhookKind, Data: encodeJSON(hook)})
+	return hook, nil
+}
+
+// findWebhook needs vhost.mu.
+func (c *Connection) findWebhook(name string) (Webhook, error) {
+	hook, ok := c.vhost.webhooks[name]
+	if !ok {
+		return Webhook{}, resource{"webhook", name, c.vhost.name}.missing()
+	}
+	if err := c.mayHook(hook.Queue); err != nil {
+		return Webhook{}, err
+	}
+	return hook, nil
+}
+
+// Webhook returns a webhook to someone who could replace it.
+func (s *Session) Webhook(name string) (Webhook, error) {
+	s.conn.vhost.mu.RLock()
+	defer s.conn.vhost.mu.RUnlock()
+	return s.conn.findWebhook(name)
+}
+
+// DeleteWebhook removes a webhook, if it exists.
+func (s *Session) DeleteWebhook(name string) error {
+	w, v := s.sync(), s.conn.vhost
+	v.mu.Lock()
+	defer v.unlock(w)
+	hook, err := s.conn.findWebhook(name)
+	if err != nil {
+		return unlessMissing(err)
+	}
+	delete(v.webhooks, name)
+	w.records.Drop(v.ref(hook.id))
+	return nil
+}
+
+// Webhooks lists those of every vhost.
+func (b *Broker) Webhooks() (all []Webhook) {
+	for _, v := range b.allVHosts() {
+		v.mu.RLock()
+		for _, hook := range v.webhooks {
+			all = append(all, hook)
+		}
+		v.mu.RUnlock()
+	}
+	return all
+}
+
+// ConnectWebhook enters a webhook's vhost as its creator, with the rights that
+// user has now.
+func (b *Broker) ConnectWebhook(hook Webhook) (*Connection, error) {
+	id, err := b.Login(Credentials{User: hook.Creator, Certified: true, From: netip.IPv6Loopback()})
+	if err != nil {
+		return nil, refuse(ErrAccessRefused, "its creator '%s' is no longer a user", hook.Creator)
+	}
+	return b.Connect(id, hook.VHost)
+}
+
+func (v *vhost) restoreWebhook(d store.Definition) error {
+	hook := Webhook{id: d.ID, VHost: v.name}
+	err := json.Unmarshal(d.Data, &hook)
+	v.webhooks[hook.Name] = hook
+	return err
+}
