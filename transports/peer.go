@@ -20,8 +20,11 @@ type Peer struct {
 	// Remote and Local are the ends of the client's own connection, even behind
 	// a trusted proxy. IPv4 addresses are never in their IPv6-mapped form.
 	Remote, Local netip.AddrPort
-	// Transport is "tcp" or "tls".
+	// Transport is "tcp", "tls", "ws" or "wss".
 	Transport string
+	// Indirect says that an HTTP request came through a proxy, or that its Host
+	// or Origin is not loopback, so that it may be made on anyone's behalf.
+	Indirect bool
 	// CertName is the common name of a verified client certificate, else "".
 	CertName string
 	// CertSubject is that certificate's distinguished name in RFC 4514 form,
