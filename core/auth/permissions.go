@@ -85,7 +85,7 @@ func pcreHint(pattern string) string {
 	} {
 		for mark := range strings.FieldsSeq(feature.marks) {
 			if strings.Contains(pattern, mark) {
-				return "; patterns use RE2 syntax, which unlike RabbitMQ's PCRE has no " + feature.name
+				return "; RabbitMQ's patterns are PCRE, but these are RE2, which has no " + feature.name
 			}
 		}
 	}

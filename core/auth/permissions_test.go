@@ -1,0 +1,52 @@
+package auth
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestAllow(t *testing.T) {
+	for _, tc := range []struct {
+		pattern, name string
+		want          bool
+	}{
+		{"", "", false}, {"", "q", false}, {"^$", "q", false},
+		{".*", "", true}, {"^.*", "a\nb", true},
+		{"log", "app.logs.eu", true}, {"^log", "app.logs", false},
+		{`^(amq\.gen.*|amq\.default)$`, "amq.default", true},
+	} {
+		for granted, p := range map[Access]Permissions{
+			Configure: {Configure: tc.pattern}, Write: {Write: tc.pattern}, Read: {Read: tc.pattern},
+		} {
+			rules, err := p.Compile()
+			if err != nil {
+				t.Fatal(err)
+			}
+			for a := Configure; a <= Read; a++ {
+				if got := rules.Allow(a, tc.name); got != (tc.want && a == granted) {
+					t.Errorf("%+v: Allow(%v, %q) = %v", p, a, tc.name, got)
+				}
+			}
+		}
+	}
+	if (*Rules)(nil).Allow(Read, "q") {
+		t.Error("nil Rules allowed a read")
+	}
+}
+
+func TestCompileErrors(t *testing.T) {
+	for _, tc := range []struct {
+		p            Permissions
+		field, cause string
+	}{
+		{Permissions{Configure: "("}, "configure", "missing closing )"},
+		{Permissions{Write: `^(?!amq\.)`}, "write", "RE2, which has no lookahead"},
+		{Permissions{Read: `(a)\1`}, "read", "RE2, which has no backreferences"},
+		{Permissions{Read: `a++`}, "read", "possessive"},
+	} {
+		_, err := tc.p.Compile()
+		if err == nil || !strings.HasPrefix(err.Error(), tc.field) || !strings.Contains(err.Error(), tc.cause) {
+			t.Errorf("%+v: %v, want %q and %q", tc.p, err, tc.field, tc.cause)
+		}
+	}
+}
