@@ -183,7 +183,17 @@ func (w *Writer) halt(cause error) bool {
 	return true
 }
 
+// growStack takes a new goroutine's stack to 8 KiB in one step, while there is
+// next to nothing on it to move. Growing twice in the middle of Fill costs more.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [4 << 10]byte
+	return frame[i]
+}
+
 func (w *Writer) writeLoop() {
+	growStack(0)
 	for {
 		if w.batch != nil { // on the first pass, what Flush left
 			if err := w.batch.send(w.conn); err != nil {
