@@ -107,7 +107,7 @@ func (tx *Tx) Rollback() {
 }
 
 func (tx *Tx) reset() {
-	tx.charge(-tx.bytes)
+	tx.charge(-min(tx.bytes, tx.session.txBytes)) // a closed session has given them back
 	*tx = Tx{session: tx.session}
 }
 

@@ -82,15 +82,19 @@ func (b *Broker) Login(c Credentials) (Identity, error) {
 			"user 'guest' can only connect from loopback: use --default-user and --default-pass, or --allow-guest")
 	}
 	id := b.identify(c.User)
-	if id.user == nil {
-		return Identity{}, errLoginRefused
-	}
 	if !c.Certified {
-		if err := b.verifier.Check(id.account.Hash, c.Password); errors.Is(err, auth.ErrBusy) {
+		hash := auth.Decoy()
+		if id.user != nil && len(id.account.Hash.Data) > 0 {
+			hash = id.account.Hash
+		}
+		if err := b.verifier.Check(hash, c.Password); errors.Is(err, auth.ErrBusy) {
 			return Identity{}, refuse(ErrAccessRefused, "%v", err)
 		} else if err != nil {
 			return Identity{}, errLoginRefused
 		}
+	}
+	if id.user == nil {
+		return Identity{}, errLoginRefused
 	}
 	return id, nil
 }

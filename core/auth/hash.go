@@ -47,6 +47,12 @@ func HashPublicPassword(password string) Hash {
 	return Hash{Algorithm: RabbitSHA256}.of(password)
 }
 
+// Decoy returns a hash that no password matches, to check in place of an unknown
+// user's, so that the time a refusal takes does not tell who is one.
+func Decoy() Hash {
+	return Hash{Algorithm: PBKDF2SHA256, Iterations: pbkdf2Iterations, Data: make([]byte, pbkdf2SaltBytes+sha256.Size)}
+}
+
 // Validate says what is wrong with a hash that came from outside, such as an
 // import. A Hash without Data is valid, and allows no login.
 func (h Hash) Validate() error {

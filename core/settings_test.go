@@ -1,0 +1,58 @@
+package core_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/warrenmq/warren/core"
+)
+
+func wantBodies(t *testing.T, got []delivery, want ...string) {
+	t.Helper()
+	var bodies []string
+	for _, d := range got {
+		bodies = append(bodies, d.consumer+string(d.Message.Body()))
+	}
+	if slices.Sort(bodies); !slices.Equal(bodies, want) {
+		t.Errorf("got %q, want %q", bodies, want)
+	}
+}
+
+func TestNewLimitsActOnWhatIsQueued(t *testing.T) {
+	withRig(t, core.Options{}, func(t *testing.T, r *rig) {
+		c := r.connect()
+		c.declare("q", nil)
+		c.declare("dead", nil)
+		c.send("q", "a", "b", "c")
+		r.sleep(time.Minute)
+		c.send("q", "d")
+		r.settle()
+		dead := []any{"x-dead-letter-exchange", "", "x-dead-letter-routing-key", "dead"}
+
+		r.check(r.broker.Reconfigure("q", table(append(dead, "x-max-length", 3)...)))
+		wantBodies(t, c.drain("dead"), "a")
+		r.check(r.broker.Reconfigure("q", table(append(dead, "x-message-ttl", 90_000)...)))
+		r.sleep(31 * time.Second)
+		wantBodies(t, c.drain("dead"), "b", "c")
+		r.check(r.broker.Reconfigure("q", nil))
+		r.sleep(time.Hour)
+		wantBodies(t, c.drain("q"), "d")
+	})
+}
+
+func TestSingleActiveConsumerCanBeSwitched(t *testing.T) {
+	withRig(t, core.Options{}, func(t *testing.T, r *rig) {
+		c := r.connect()
+		c.declare("q", nil)
+		for _, tag := range []string{"1", "2"} {
+			r.check(c.Consume(core.ConsumerSpec{Queue: "q", Tag: tag, NoAck: true}))
+		}
+		r.check(r.broker.Reconfigure("q", table("x-single-active-consumer", true)))
+		c.send("q", "a", "b")
+		wantBodies(t, c.received(), "1a", "1b")
+		r.check(r.broker.Reconfigure("q", nil))
+		c.send("q", "c", "d")
+		wantBodies(t, c.received(), "1c", "2d")
+	})
+}
