@@ -7,6 +7,9 @@ import (
 	"github.com/warrenmq/warren/core/store/vfs"
 )
 
+// maxRun is how many files one rewrite reads, since it is not interrupted.
+const maxRun = 8
+
 // errKept says that a file was not rewritten, because that would lose what is
 // left of a damaged body that is still wanted.
 var errKept = errors.New("a file with a damaged body was kept")
@@ -65,7 +68,7 @@ func (k *keeper) clean(s *sweep, n int64) error {
 			bytes = u.seg.liveBytes
 		}
 		joins := sparse || bytes < k.log.opts.SegmentBytes/32 && !u.unsettled && u.count != u.seg.keptAt
-		if !joins || runBytes+bytes > k.log.opts.SegmentBytes/2 {
+		if !joins || runBytes+bytes > k.log.opts.SegmentBytes/2 || len(run) == maxRun {
 			if err := flush(); err != nil {
 				return err
 			}
@@ -80,6 +83,9 @@ func (k *keeper) clean(s *sweep, n int64) error {
 // rewrite copies the live bodies of neighbouring files into a pack. Once its name
 // is durable it stands for every older file in its range of ids.
 func (k *keeper) rewrite(s *sweep, run []*usage) error {
+	if err := s.pause(); err != nil {
+		return err
+	}
 	pack := s.dir.newSegment()
 	pack.packed, pack.first, pack.end = true, run[0].seg.first, run[len(run)-1].seg.end
 	var old []*segment
@@ -109,9 +115,6 @@ func (k *keeper) rewrite(s *sweep, run []*usage) error {
 
 // copyLive copies checksums as they are, so a damaged body stays known as such.
 func (s *sweep) copyLive(u *usage, pack *segment, out *output) error {
-	if err := s.pause(); err != nil {
-		return err
-	}
 	var bodies, owed int64 // owed is the bytes of later chunks not yet seen
 	var header [itemHeaderBytes]byte
 	damaged, err := s.scan(u, func(sc *scanner, it item) error {

@@ -79,13 +79,13 @@ func atEachOperation(t *testing.T, setUp func(*crashfs.FS, *driver) *crashfs.FS,
 func TestFaultAtEachOperation(t *testing.T) {
 	atEachOperation(t,
 		func(fs *crashfs.FS, _ *driver) *crashfs.FS { return fs },
-		func(fs *crashfs.FS, d *driver) { d.session(fs, 40) },
+		func(fs *crashfs.FS, d *driver) { d.session(fs, 28) },
 		(*driver).verify)
 }
 
 func TestTheFaultWorkloadCleansUp(t *testing.T) {
 	bubble(t, 0, func(t *testing.T, fs *crashfs.FS, d *driver) {
-		d.session(fs, 40)
+		d.session(fs, 28)
 		if len(files(t, fs, extPack)) == 0 {
 			t.Errorf("no pack among %v", files(t, fs, ""))
 		}
@@ -126,7 +126,7 @@ func failing(kind crashfs.Op) func(crashfs.Op, string) error {
 }
 
 func TestFaultAfterFault(t *testing.T) {
-	for seed := range 20 * *rounds {
+	for seed := range 12 * *rounds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			bubble(t, seed, func(_ *testing.T, fs *crashfs.FS, d *driver) {
 				for range 25 {

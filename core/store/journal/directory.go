@@ -140,6 +140,7 @@ type listing struct {
 	segments, packs []*segment
 	checkpoints     []checkpointFile
 	spares          []spare
+	ballastBytes    int64
 	temps           []string
 }
 
@@ -155,6 +156,9 @@ func (d *directory) list() (*listing, error) {
 		switch {
 		case e.Name == formatName:
 			ls.hasFormat = true
+			continue
+		case e.Name == ballastName:
+			ls.ballastBytes = e.Size
 			continue
 		case ext == extSegment && len(f) == 2:
 			ls.segments = append(ls.segments, &segment{number: f[0], salt: f[1], size: e.Size, largest: unknownSize})

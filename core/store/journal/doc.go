@@ -15,7 +15,7 @@
 //	N-SALT.seg                  a segment: batches, in order
 //	N-SALT-FIRST-END.pack       the live bodies of rewritten files, ids in [FIRST, END)
 //	N-INDEX-SEGMENT.checkpoint  the state as of batch INDEX; replay starts in SEGMENT
-//	N.spare                     disk space taken ahead
+//	N.spare, ballast            disk space taken ahead
 //	N.tmp                       a file being written
 //
 // The salt is in the name, so one rename makes a dead segment an empty one.

@@ -217,7 +217,11 @@ func (d *driver) append(c change) Mark {
 	}
 	w.Records = record(w.Records, opEnd, g, entry{})
 	d.states = append(d.states, next)
-	d.lastMark = w.end(!c.lazy)
+	if c.lazy {
+		d.lastMark = w.EndLazy()
+	} else {
+		d.lastMark = w.End()
+	}
 	return d.lastMark
 }
 

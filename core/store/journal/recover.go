@@ -191,7 +191,7 @@ func (l *Log) recover(m Machine) error {
 
 	last := r.segments[len(r.segments)-1]
 	l.catalog = newCatalog(l.dir, r.segments)
-	l.space = newSpace(&l.opts, l.dir, l.catalog, files.spares)
+	l.space = newSpace(&l.opts, l.dir, l.catalog, files)
 	l.keeper = newKeeper(l, r.usable[max(0, len(r.usable)-2):])
 	l.applier = newApplier(l, m, snapshot{
 		progress: r.replay.progress, at: position{last.number, last.used}, settled: r.replay.nextBody,
@@ -206,16 +206,15 @@ func (l *Log) recover(m Machine) error {
 	if err = l.tail.trim(); err == nil {
 		err = l.tidy(r)
 	}
+	if err == nil {
+		_, err = l.space.look()
+		l.space.changed.Store(false)
+	}
 	if err != nil {
 		return errors.Join(err, file.Close())
 	}
 	if r.replay.torn {
 		l.opts.Logger.Info("trimmed a write that was cut short", "file", l.dir.path(last.name()), "offset", last.used)
-	}
-	_, err = l.space.look()
-	l.space.changed.Store(false)
-	if err != nil {
-		return errors.Join(err, file.Close())
 	}
 	return nil
 }

@@ -24,6 +24,7 @@ type space struct {
 	opts    *Options
 	dir     *directory
 	catalog *catalog
+	ballast ballast
 	wake    chan struct{}
 
 	uncommitted     atomic.Int64
@@ -43,10 +44,11 @@ type space struct {
 	lastRoll   time.Time
 }
 
-func newSpace(opts *Options, dir *directory, c *catalog, spares []spare) *space {
+func newSpace(opts *Options, dir *directory, c *catalog, files *listing) *space {
 	return &space{
-		opts: opts, dir: dir, catalog: c, spares: spares, wake: make(chan struct{}, 1),
-		want: opts.smallSegmentBytes(), smallSyncs: true, lastRoll: time.Now(),
+		opts: opts, dir: dir, catalog: c, spares: files.spares, wake: make(chan struct{}, 1),
+		ballast: ballast{dir: dir, size: files.ballastBytes},
+		want:    opts.smallSegmentBytes(), smallSyncs: true, lastRoll: time.Now(),
 	}
 }
 
@@ -98,9 +100,9 @@ func (s *space) tendLoop(ctx context.Context) {
 		b, err := s.look()
 		if full := s.full.Load(); full != wasFull {
 			if wasFull = full; full {
-				s.opts.Logger.Warn("disk space is short; publishers are held back", "dir", s.dir.root, "free", b.free)
+				s.opts.Logger.Warn("disk space is short; publishers are held back", "dir", s.dir.root, "free", b.disk)
 			} else {
-				s.opts.Logger.Info("there is disk space again", "dir", s.dir.root, "free", b.free)
+				s.opts.Logger.Info("there is disk space again", "dir", s.dir.root, "free", b.disk)
 			}
 		}
 		if s.changed.Swap(false) && s.opts.OnSpace != nil {
@@ -139,11 +141,14 @@ func (s *space) tendLoop(ctx context.Context) {
 
 // budget is one look at the disk.
 type budget struct {
-	free    int64 // on the disk, less what uncommitted bytes will take
+	disk    int64 // free on the disk
+	free    int64 // the same, less what uncommitted bytes will take
 	spare   int64 // in spare files
 	reserve int64 // what spare should be at least
 	keep    int64 // and at most
 	want    int64 // the size of the next segment
+
+	ballast, ballastLack int64 // what the ballast should weigh, and how much less it does
 }
 
 // look works out the budget, and from it Full.
@@ -154,42 +159,68 @@ func (s *space) look() (budget, error) {
 	}
 	small, uncommitted := s.opts.smallSegmentBytes(), s.uncommitted.Load()
 	s.mu.Lock()
-	b := budget{free: free - uncommitted, spare: s.spareBytesLocked()}
+	b := budget{disk: free, free: free - uncommitted, spare: s.spareBytesLocked()}
 	b.want = max(small, min(s.want, (free+b.spare)/8))
 	busy := s.busy
 	s.mu.Unlock()
 
-	// The reserve is for accepted messages, acks and a rewrite, and for two
-	// checkpoints. A log with little to drain needs little of it.
+	// The reserve is for accepted messages, acks and a rewrite.
+	// A log with little to drain needs little of it.
 	b.reserve = max(small, min(s.catalog.stored.Load(), 2*s.opts.SegmentBytes))
 	if busy {
 		b.reserve = max(b.reserve, 2*b.want)
 	}
-	b.reserve += 2 * s.checkpointBytes.Load()
+	b.ballast = s.ballastBytes()
+	b.ballastLack = b.ballast - s.ballast.bytes()
 	b.keep = b.reserve
 	if busy && free >= s.opts.MinFreeBytes+b.want {
 		b.keep += 2 * s.opts.CheckpointBytes // what comes back from one clean-up, and more
 	}
 
-	room := free + b.spare - b.reserve
+	room := free + b.spare - b.reserve - max(0, b.ballastLack)
 	s.room.Store(room - b.want)
 	s.setFull(room < max(s.opts.MinFreeBytes, b.want+uncommitted) || s.refused || s.stalled.Load())
 	return b, nil
 }
 
-// write is WriteAt that draws on the reserve if the disk is full.
+// ballastBytes is enough for two checkpoints and many acks.
+func (s *space) ballastBytes() int64 {
+	return s.opts.smallSegmentBytes()/4 + 2*s.checkpointBytes.Load()
+}
+
+// has reports whether the disk and the spares may have n bytes between them.
+func (s *space) has(n int64) bool {
+	free, err := s.dir.fs.Free(s.dir.root)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return err != nil || free+s.spareBytesLocked() >= n
+}
+
+// write is WriteAt that draws on the spares and the ballast if the disk is full.
 func (s *space) write(f vfs.File, p []byte, off int64) error {
+	return s.draw(f, p, off, true)
+}
+
+func (s *space) draw(f vfs.File, p []byte, off int64, useBallast bool) error {
 	for {
 		_, err := f.WriteAt(p, off)
-		if !vfs.IsNoSpace(err) || !s.release(int64(len(p))) {
+		if !vfs.IsNoSpace(err) {
+			return err
+		}
+		n := int64(max(len(p), blockBytes))
+		gave := s.release(n)
+		if !gave && useBallast {
+			gave, _ = s.ballast.grow(-n) // err is the one to report
+		}
+		if !gave {
 			return err
 		}
 	}
 }
 
-// writePatiently is write that waits for space until ctx is done.
-func (s *space) writePatiently(ctx context.Context, f vfs.File, p []byte, off int64) error {
-	err := s.write(f, p, off)
+// writePatiently is write for a commit, which waits for space until ctx is done.
+func (s *space) writePatiently(ctx context.Context, f vfs.File, p []byte, off int64, useBallast bool) error {
+	err := s.draw(f, p, off, useBallast)
 	if !vfs.IsNoSpace(err) {
 		return err
 	}
@@ -202,7 +233,10 @@ func (s *space) writePatiently(ctx context.Context, f vfs.File, p []byte, off in
 		case <-ctx.Done():
 		case <-time.After(fullPoll):
 		}
-		err = s.write(f, p, off)
+		// Bodies must not nibble at what the ballast gives up for a checkpoint.
+		if useBallast || s.has(int64(len(p))+2*s.ballastBytes()) {
+			err = s.draw(f, p, off, useBallast)
+		}
 	}
 	return err
 }

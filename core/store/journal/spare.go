@@ -123,9 +123,11 @@ func (s *space) step(ctx context.Context, b budget) (did bool, err error) {
 		err = s.prepare(ctx, b, fill)
 	case oversize:
 		_, err = s.truncateNext(small)
+	case b.ballastLack < -b.ballast, b.ballastLack > 0 && b.disk >= 2*b.ballastLack:
+		_, err = s.ballast.grow(b.ballastLack)
 	case lack > 0 && b.free >= max(lack, size) && !s.stalled.Load():
 		err = s.allocate(size)
-	case b.spare-b.keep > b.want:
+	case b.spare-b.keep > b.want, !busy && b.spare-b.keep > small/2:
 		return s.release(min(b.spare-b.keep, s.opts.SegmentBytes)), nil
 	default:
 		return false, nil
@@ -232,7 +234,7 @@ func (s *space) release(n int64) (gave bool) {
 			}
 			return gave
 		}
-		keep := sp.size - max(n, blockBytes)
+		keep := sp.size - n
 		if keep > 0 && s.dir.with(sp.name, func(f vfs.File) error { return f.Truncate(keep) }) == nil {
 			s.addSpare(spare{sp.name, keep, min(keep, sp.written)})
 			return true

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/warrenmq/warren/core/store/vfs"
@@ -20,15 +21,16 @@ type tail struct {
 	// mu is held while waiting for disk space, so the keeper only ever tries it.
 	mu sync.Mutex
 	progress
-	synced  Mark
-	seg     *segment
-	file    vfs.File
-	out     output
-	indexer indexer
-	head    [linkBytes]byte
-	syncs   int64 // of this segment
-	sealed  bool
-	ctx     context.Context // of the Commit in progress, which alone waits for space
+	synced    Mark
+	seg       *segment
+	file      vfs.File
+	out       output
+	indexer   indexer
+	head      [linkBytes]byte
+	syncs     int64 // of this segment
+	sealed    bool
+	ctx       context.Context // of the Commit in progress, which alone waits for space
+	hasBodies bool            // whether that Commit has any
 }
 
 func (t *tail) enter(seg *segment, file vfs.File) {
@@ -41,7 +43,7 @@ func (t *tail) writeAt(p []byte, off int64) error {
 	if t.ctx == nil {
 		return t.log.space.write(t.file, p, off)
 	}
-	return t.log.space.writePatiently(t.ctx, t.file, p, off)
+	return t.log.space.writePatiently(t.ctx, t.file, p, off, !t.hasBodies)
 }
 
 // Commit implements Committer.
@@ -49,6 +51,7 @@ func (t *tail) Commit(ctx context.Context, batches []*Batch) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.ctx = ctx
+	t.hasBodies = slices.ContainsFunc(batches, func(b *Batch) bool { return b.itemBytes > 0 })
 	defer func() { t.ctx = nil }()
 	for _, b := range batches {
 		if b.Index != t.index+1 {
