@@ -14,6 +14,7 @@ import (
 	"github.com/warrenmq/warren/amqp/wire"
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/store/journal"
+	"github.com/warrenmq/warren/transports"
 )
 
 // Off as an address turns its listener off.
@@ -27,11 +28,15 @@ const Off = "off"
 type Config struct {
 	DataDir string `default:"warren-data" placeholder:"DIR" help:"Where messages and definitions are kept (default ${default})."`
 
-	Bind  string `group:"Listeners" default:"127.0.0.1" placeholder:"HOST" help:"Host of every address that names none (default ${default})."`
-	AMQP  string `group:"Listeners" name:"amqp" default:"5672" placeholder:"ADDR" help:"AMQP 0-9-1: PORT, HOST:PORT or off (default ${default})."`
-	HTTP  string `group:"Listeners" name:"http" default:"15672" placeholder:"ADDR" help:"HTTP (default ${default})."`
-	AMQPS string `group:"Listeners" name:"amqps" placeholder:"ADDR" help:"AMQP over TLS (default 5671 with --tls-cert)."`
-	HTTPS string `group:"Listeners" name:"https" placeholder:"ADDR" help:"HTTP over TLS (default 15671 with --tls-cert)."`
+	Bind   string `group:"Listeners" default:"127.0.0.1" placeholder:"HOST" help:"Host of every address that names none (default ${default})."`
+	AMQP   string `group:"Listeners" name:"amqp" default:"5672" placeholder:"ADDR" help:"AMQP 0-9-1: PORT, HOST:PORT or off (default ${default})."`
+	STOMP  string `group:"Listeners" name:"stomp" default:"61613" placeholder:"ADDR" help:"STOMP (default ${default})."`
+	HTTP   string `group:"Listeners" name:"http" default:"15672" placeholder:"ADDR" help:"HTTP, with STOMP over WebSocket at /ws (default ${default})."`
+	AMQPS  string `group:"Listeners" name:"amqps" placeholder:"ADDR" help:"AMQP over TLS (default 5671 with --tls-cert)."`
+	STOMPS string `group:"Listeners" name:"stomps" placeholder:"ADDR" help:"STOMP over TLS (default 61614 with --tls-cert)."`
+	HTTPS  string `group:"Listeners" name:"https" placeholder:"ADDR" help:"HTTP over TLS (default 15671 with --tls-cert)."`
+
+	WebSTOMP string `group:"Listeners" name:"web-stomp" placeholder:"ADDR" help:"Also serve /ws here, for pages that expect port 15674."`
 
 	TLSCert     string `group:"Security" name:"tls-cert" placeholder:"FILE" help:"Certificate chain, PEM; reloaded when it changes."`
 	TLSKey      string `group:"Security" name:"tls-key" placeholder:"FILE" help:"Its private key, PEM."`
@@ -40,13 +45,15 @@ type Config struct {
 	DefaultPass string `group:"Security" placeholder:"PASSWORD" help:"Its password; only guest has a default, which is guest."`
 
 	AllowGuest   []Network `group:"Security" placeholder:"CIDR" help:"Networks besides loopback that guest may log in from."`
-	TrustedProxy []Network `group:"Security" placeholder:"CIDR" help:"Proxies whose PROXY protocol header is believed."`
+	TrustedProxy []Network `group:"Security" placeholder:"CIDR" help:"Proxies whose PROXY protocol and forwarding headers are believed."`
+	AllowOrigin  []string  `group:"Security" placeholder:"ORIGIN" help:"Web pages that may connect, besides those from the broker or loopback: https://HOST[:PORT], or * for all."`
 
 	MemoryLimit        MemorySize    `group:"Limits" default:"40%" placeholder:"SIZE" help:"Memory to stay within: a size, or a share of the machine or container (default ${default})."`
 	MinFreeDisk        *Size         `group:"Limits" default:"1GiB" placeholder:"SIZE" help:"Block persistent publishes below this much free disk (default ${default})."`
 	MaxMessageSize     Size          `group:"Limits" default:"128MiB" placeholder:"SIZE" help:"Largest message body (default ${default})."`
 	MaxTransactionSize Size          `group:"Limits" default:"256MiB" placeholder:"SIZE" help:"Most that a channel's open transaction holds (default ${default})."`
 	MaxLoginFrameSize  Size          `group:"Limits" default:"64KiB" placeholder:"SIZE" help:"Largest frame before login (default ${default})."`
+	MaxSTOMPHeaderSize Size          `group:"Limits" name:"max-stomp-header-size" default:"64KiB" placeholder:"SIZE" help:"Largest header block of a STOMP frame (default ${default})."`
 	LoginTimeout       time.Duration `group:"Limits" default:"10s" placeholder:"TIME" help:"Time allowed for logging in (default ${default})."`
 	MaxNesting         int           `group:"Limits" default:"64" placeholder:"N" help:"Deepest nesting of field tables (default ${default})."`
 	MaxChannels        uint16        `group:"Limits" default:"2047" placeholder:"N" help:"Most open channels on a connection (default ${default})."`
@@ -64,18 +71,22 @@ const (
 	defaultMemoryShare = 40
 	defaultMinFreeDisk = 1 << 30
 	deepestNesting     = 10_000
+	leastHeaderBlock   = 1 << 10
+	largestHeaderBlock = 1 << 20
 )
 
 func (c *Config) check() error {
 	switch {
 	case (c.TLSCert == "") != (c.TLSKey == ""):
 		return errors.New("--tls-cert and --tls-key go together")
-	case c.TLSCert == "" && (c.TLSClientCA != "" || isOn(c.AMQPS) || isOn(c.HTTPS)):
-		return errors.New("--amqps, --https and --tls-client-ca need --tls-cert and --tls-key")
+	case c.TLSCert == "" && (c.TLSClientCA != "" || isOn(c.AMQPS) || isOn(c.STOMPS) || isOn(c.HTTPS)):
+		return errors.New("--amqps, --stomps, --https and --tls-client-ca need --tls-cert and --tls-key")
 	case c.MaxMessageSize > core.MaxMessageBytesCeiling:
 		return fmt.Errorf("--max-message-size can be at most %s", Size(core.MaxMessageBytesCeiling))
 	case c.MaxLoginFrameSize != 0 && c.MaxLoginFrameSize < wire.MinFrameMax:
 		return fmt.Errorf("--max-login-frame-size must be at least %s", Size(wire.MinFrameMax))
+	case c.MaxSTOMPHeaderSize != 0 && (c.MaxSTOMPHeaderSize < leastHeaderBlock || c.MaxSTOMPHeaderSize > largestHeaderBlock):
+		return fmt.Errorf("--max-stomp-header-size must be between %s and %s", Size(leastHeaderBlock), Size(largestHeaderBlock))
 	case c.MemoryLimit != 0 && c.MemoryLimit < leastMemory:
 		return fmt.Errorf("--memory-limit is %s and must be at least %s", Size(c.MemoryLimit), Size(leastMemory))
 	case c.MaxNesting < 0 || c.MaxNesting > deepestNesting:
@@ -83,7 +94,14 @@ func (c *Config) check() error {
 	case c.LoginTimeout < 0 || c.Heartbeat < 0 || c.MaxConnections < 0:
 		return errors.New("--login-timeout, --heartbeat and --max-connections cannot be negative")
 	}
+	if err := c.webRules().Check(); err != nil {
+		return fmt.Errorf("--allow-origin: %w", err)
+	}
 	return nil
+}
+
+func (c *Config) webRules() transports.WebRules {
+	return transports.WebRules{AllowOrigins: c.AllowOrigin, TrustedProxies: prefixes(c.TrustedProxy)}
 }
 
 func isOn(addr string) bool { return addr != "" && !strings.EqualFold(addr, Off) }

@@ -2,17 +2,22 @@ package warren
 
 import (
 	"errors"
+	"net/http"
+	"sync"
 	"time"
 
 	"github.com/warrenmq/warren/amqp"
 	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/stomp"
 )
 
 // engine is one life of the core, with the front ends that are bound to it. The
 // listeners outlive it.
 type engine struct {
-	broker *core.Broker
-	amqp   *amqp.Server
+	broker    *core.Broker
+	amqp      *amqp.Server
+	stomp     *stomp.Server
+	messaging http.Handler // what is served under /v1/, if anything
 }
 
 var errNotServing = errors.New("the broker is not running")
@@ -22,6 +27,13 @@ func (s *Server) withEngine(use func(*engine) error) error {
 		return use(e)
 	}
 	return errNotServing
+}
+
+func (s *Server) messaging() http.Handler {
+	if e := s.engine.Load(); e != nil {
+		return e.messaging
+	}
+	return nil
 }
 
 func (s *Server) startEngine() error {
@@ -41,6 +53,13 @@ func (s *Server) startEngine() error {
 			MaxChannels:        c.MaxChannels,
 			Heartbeat:          c.Heartbeat,
 		}),
+		stomp: stomp.NewServer(broker, stomp.Options{
+			Logger:             c.Logger,
+			Version:            Version(),
+			LoginTimeout:       c.LoginTimeout,
+			MaxLoginFrameBytes: int(c.MaxLoginFrameSize),
+			MaxHeaderBytes:     int(c.MaxSTOMPHeaderSize),
+		}),
 	})
 	return nil
 }
@@ -51,7 +70,11 @@ func (s *Server) stopEngine(reason string) error {
 		return nil
 	}
 	e.broker.BeginShutdown()
-	e.amqp.Close(reason)
+	// Each may wait a while for clients that do not answer.
+	var closing sync.WaitGroup
+	closing.Go(func() { e.amqp.Close(reason) })
+	closing.Go(func() { e.stomp.Close(reason) })
+	closing.Wait()
 	return e.broker.Close()
 }
 

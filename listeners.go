@@ -11,7 +11,7 @@ import (
 
 // Endpoint is where one protocol is served.
 type Endpoint struct {
-	// Protocol is the name of its setting and its URL scheme, such as "amqp".
+	// Protocol is the name of its setting, such as "amqp".
 	Protocol string
 	Addr     string
 }
@@ -25,11 +25,16 @@ type listener struct {
 
 func (s *Server) listen() (err error) {
 	c := &s.config
-	var secure *tls.Config
+	var secure, secureWeb *tls.Config
 	if c.TLSCert != "" {
 		if secure, err = transports.LoadTLS(c.TLSCert, c.TLSKey, c.TLSClientCA, c.Logger); err != nil {
 			return err
 		}
+		// Loaded anew, as settings made on a clone would not all take effect.
+		if secureWeb, err = transports.LoadTLS(c.TLSCert, c.TLSKey, c.TLSClientCA, c.Logger); err != nil {
+			return err
+		}
+		secureWeb.NextProtos = []string{"h2", "http/1.1"}
 	}
 	limit := transports.NewConnLimit(c.MaxConnections)
 	for _, l := range []struct {
@@ -39,8 +44,11 @@ func (s *Server) listen() (err error) {
 	}{
 		{listener{protocol: "amqp", handler: s.serveAMQP}, cmp.Or(c.AMQP, "0"), nil},
 		{listener{protocol: "amqps", handler: s.serveAMQP}, c.AMQPS, secure},
+		{listener{protocol: "stomp", handler: s.serveSTOMP}, c.STOMP, nil},
+		{listener{protocol: "stomps", handler: s.serveSTOMP}, c.STOMPS, secure},
+		{listener{protocol: "web-stomp", handler: s.webSTOMP.Serve}, c.WebSTOMP, nil},
 		{listener{protocol: "http", handler: s.http.Serve, early: true}, c.HTTP, nil},
-		{listener{protocol: "https", handler: s.http.Serve, early: true}, c.HTTPS, secure},
+		{listener{protocol: "https", handler: s.http.Serve, early: true}, c.HTTPS, secureWeb},
 	} {
 		if !isOn(l.addr) {
 			continue
@@ -76,6 +84,14 @@ func (s *Server) serve(early bool) {
 func (s *Server) serveAMQP(conn net.Conn, peer transports.Peer) {
 	if e := s.engine.Load(); e != nil {
 		e.amqp.Serve(conn, peer)
+	} else {
+		_ = conn.Close()
+	}
+}
+
+func (s *Server) serveSTOMP(conn net.Conn, peer transports.Peer) {
+	if e := s.engine.Load(); e != nil {
+		e.stomp.Serve(conn, peer)
 	} else {
 		_ = conn.Close()
 	}

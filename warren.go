@@ -19,6 +19,7 @@ import (
 
 	"github.com/warrenmq/warren/core/auth"
 	"github.com/warrenmq/warren/httpapi"
+	"github.com/warrenmq/warren/stomp"
 )
 
 // Server is a running broker with its listeners.
@@ -26,6 +27,7 @@ type Server struct {
 	config    Config
 	listeners []*listener
 	http      *httpapi.Server
+	webSTOMP  *httpapi.Server        // only /ws and the health checks
 	engine    atomic.Pointer[engine] // nil while the broker is not serving
 
 	stop     chan struct{}
@@ -41,10 +43,14 @@ func Start(config Config) (*Server, error) {
 	}
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	s := &Server{config: config, stop: make(chan struct{})}
-	s.http = httpapi.NewServer(httpapi.Options{
-		Logger: config.Logger,
-		Ready:  func() bool { return s.engine.Load() != nil },
-	})
+	web := httpapi.Options{
+		Logger:    config.Logger,
+		Ready:     func() bool { return s.engine.Load() != nil },
+		WebSocket: stomp.WebSocket.Handler(config.webRules(), s.serveSTOMP),
+	}
+	s.webSTOMP = httpapi.NewServer(web)
+	web.Messaging = s.messaging
+	s.http = httpapi.NewServer(web)
 	err := s.listen()
 	if err == nil {
 		// Health checks are answered during recovery; other clients wait in the backlog.
@@ -70,6 +76,7 @@ func (s *Server) Close() error {
 		s.running.Wait()
 		s.closeErr = errors.Join(s.closeErr, s.stopEngine("shutdown"))
 		s.http.Close()
+		s.webSTOMP.Close()
 		for _, l := range s.listeners {
 			l.Wait()
 		}

@@ -48,6 +48,10 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 	for want, config := range map[string]warren.Config{
 		"--http: ":                    {HTTP: taken.Addr().String()},
 		"is not PORT, HOST:PORT":      {AMQP: "localhost"},
+		"--stomp: ":                   {STOMP: taken.Addr().String()},
+		"--stomps, ":                  {STOMPS: "0"},
+		"--allow-origin: ":            {AllowOrigin: []string{"app.example.com"}},
+		"--max-stomp-header-size":     {MaxSTOMPHeaderSize: 10},
 		"go together":                 {TLSCert: "cert.pem"},
 		"need --tls-cert":             {AMQPS: "0"},
 		"absent.pem":                  {TLSCert: "absent.pem", TLSKey: "absent.pem"},

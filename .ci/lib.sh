@@ -62,7 +62,7 @@ use_broker() {
   [[ -z $AMQP_URL ]] || return 0
   go build -o "$scratch/warren" ./cmd/warren
   : >"$scratch/broker.out"
-  "$scratch/warren" serve --data-dir "$scratch/data" --amqp 127.0.0.1:0 --http off \
+  "$scratch/warren" serve --data-dir "$scratch/data" --amqp 127.0.0.1:0 --stomp off --http off \
     --min-free-disk 16MiB >"$scratch/broker.out" 2>"$scratch/broker.log" &
   broker_pid=$!
   local deadline=$((SECONDS + 60))

@@ -3,21 +3,32 @@ package httpapi
 import (
 	"net"
 	"sync"
+
+	"github.com/warrenmq/warren/transports"
 )
 
 // intake passes connections that were accepted elsewhere to net/http, which
 // takes them only from a listener.
 type intake struct {
-	conns   chan net.Conn
+	conns   chan arrival
 	closed  chan struct{}
 	closing sync.Once
+
+	// accepted is the peer of the last connection. net/http asks for it between
+	// two calls to Accept, on the same goroutine.
+	accepted transports.Peer
 }
 
-func newIntake() *intake { return &intake{conns: make(chan net.Conn), closed: make(chan struct{})} }
+type arrival struct {
+	conn net.Conn
+	peer transports.Peer
+}
 
-func (in *intake) offer(conn net.Conn) {
+func newIntake() *intake { return &intake{conns: make(chan arrival), closed: make(chan struct{})} }
+
+func (in *intake) offer(conn net.Conn, peer transports.Peer) {
 	select {
-	case in.conns <- conn:
+	case in.conns <- arrival{conn, peer}:
 	case <-in.closed:
 		_ = conn.Close()
 	}
@@ -25,8 +36,9 @@ func (in *intake) offer(conn net.Conn) {
 
 func (in *intake) Accept() (net.Conn, error) {
 	select {
-	case conn := <-in.conns:
-		return conn, nil
+	case a := <-in.conns:
+		in.accepted = a.peer
+		return a.conn, nil
 	case <-in.closed:
 		return nil, net.ErrClosed
 	}

@@ -1,7 +1,9 @@
-// Package httpapi is the HTTP front end. It answers health checks.
+// Package httpapi is the HTTP front end. It answers health checks, and passes
+// other requests, with their connection's Peer, to the handlers it is given.
 package httpapi
 
 import (
+	"context"
 	"io"
 	"log/slog"
 	"net"
@@ -17,7 +19,14 @@ type Options struct {
 	Logger *slog.Logger
 	// Ready reports whether clients can be served.
 	Ready func() bool
+	// WebSocket, if set, serves /ws.
+	WebSocket http.Handler
+	// Messaging, if set, returns what serves /v1/, or nil while nothing can.
+	Messaging func() http.Handler
 }
+
+// maxStreams lets one HTTP/2 connection carry over a thousand waiting requests.
+const maxStreams = 2048
 
 // Server serves the connections that it is handed.
 type Server struct {
@@ -31,7 +40,26 @@ func NewServer(o Options) *Server {
 	mux := http.NewServeMux()
 	mux.Handle("GET /healthz", check(func() bool { return true }))
 	mux.Handle("GET /readyz", check(o.Ready))
-	s := &Server{intake: newIntake(), http: http.Server{
+	if o.WebSocket != nil {
+		mux.Handle("/ws", whenReady(func() http.Handler {
+			if o.Ready() {
+				return o.WebSocket
+			}
+			return nil
+		}))
+	}
+	if o.Messaging != nil {
+		mux.Handle("/v1/", whenReady(o.Messaging))
+	}
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true)
+	in := newIntake()
+	s := &Server{intake: in, http: http.Server{
+		Protocols:         &protocols,
+		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: maxStreams},
+		ConnContext:       func(ctx context.Context, _ net.Conn) context.Context { return transports.WithPeer(ctx, in.accepted) },
 		Handler:           mux,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
@@ -40,6 +68,17 @@ func NewServer(o Options) *Server {
 	}}
 	s.running.Go(func() { _ = s.http.Serve(s.intake) }) // it fails only once it is closed
 	return s
+}
+
+func whenReady(current func() http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		if h := current(); h != nil {
+			h.ServeHTTP(w, req)
+			return
+		}
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, "not ready", http.StatusServiceUnavailable)
+	}
 }
 
 func check(passes func() bool) http.HandlerFunc {
@@ -53,7 +92,7 @@ func check(passes func() bool) http.HandlerFunc {
 }
 
 // Serve is a transports.Handler.
-func (s *Server) Serve(conn net.Conn, _ transports.Peer) { s.intake.offer(conn) }
+func (s *Server) Serve(conn net.Conn, peer transports.Peer) { s.intake.offer(conn, peer) }
 
 // Close ends all connections.
 func (s *Server) Close() {

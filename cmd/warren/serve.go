@@ -38,6 +38,7 @@ func (c *serveCmd) Run() error {
 	config.Logger = c.Settings.logger()
 	if config.TLSCert != "" {
 		config.AMQPS, config.HTTPS = cmp.Or(config.AMQPS, "5671"), cmp.Or(config.HTTPS, "15671")
+		config.STOMPS = cmp.Or(config.STOMPS, "61614")
 	}
 	if config.MemoryLimit == 0 {
 		return fmt.Errorf("--memory-limit cannot be 0")
@@ -62,11 +63,14 @@ func greeting(server *warren.Server, config warren.Config) string {
 		login = "guest:guest@"
 	}
 	for _, e := range server.Endpoints() {
-		address := login + e.Addr + "/"
-		if strings.HasPrefix(e.Protocol, "http") {
-			address = e.Addr + "/readyz"
+		url := e.Protocol + "://" + login + e.Addr + "/"
+		switch e.Protocol {
+		case "http", "https":
+			url = e.Protocol + "://" + e.Addr + "/readyz"
+		case "web-stomp":
+			url = "ws://" + e.Addr + "/ws"
 		}
-		fmt.Fprintf(&b, "  %-6s %s://%s\n", e.Protocol, e.Protocol, address)
+		fmt.Fprintf(&b, "  %-6s %s\n", e.Protocol, url)
 	}
 	dir, _ := filepath.Abs(config.DataDir) // the broker has just used it
 	fmt.Fprintf(&b, "  %-6s %s\n", "data", dir)
