@@ -1,4 +1,4 @@
-// Package bench measures any AMQP 0-9-1 broker, or several side by side.
+// Package bench measures any AMQP 0-9-1 broker, or several side by side, over AMQP, STOMP and HTTP.
 //
 // Every broker gets the same declarations and the same load, and every message is checked for
 // count, order and body. The load shares a machine with what it measures, so it works in batches
@@ -28,10 +28,13 @@ type Options struct {
 	Ahead       int // messages that a publisher may be ahead of its consumers
 	Prefetch    int // where the scenario acks
 	Unconfirmed int // where the scenario uses confirms
-	Rate        int // messages a second, for latency
-	Connections int // for idle
+	Rate        int // messages a second, for latency and due
+	Connections int // for idle and polls
+
+	Features Features
 
 	Keep    bool   // only fill the backlog, once, and leave its queue
+	Hold    bool   // with Keep, read the memory while a consumer acks nothing
 	Ceiling bool   // also run the load against an in-process relay
 	DiskDir string // also measure the disk under this directory
 
@@ -57,6 +60,11 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		report.Brokers = append(report.Brokers, target.describe())
 		if target.processErr != nil {
 			report.note(fmt.Sprintf("%s: no CPU or memory figures: %v", target.Name, target.processErr))
+		}
+		for _, s := range scenarios {
+			if !target.serves(s.scheme) {
+				report.note(fmt.Sprintf("%s: %s is left out, since no %s:// URL was given", target.Name, s.name, s.scheme))
+			}
 		}
 	}
 	if opts.Ceiling && !opts.Keep && len(targets) > 0 {
@@ -105,6 +113,8 @@ func (o *Options) resolve() ([]scenario, error) {
 		return nil, errors.New("rate can be at most 1,000,000 a second")
 	case o.Keep && len(o.Scenarios) > 0 && !slices.Equal(o.Scenarios, []string{"backlog"}):
 		return nil, errors.New("keep applies to the backlog scenario alone")
+	case o.Hold && !o.Keep:
+		return nil, errors.New("hold goes with keep")
 	}
 	for i, t := range o.Targets {
 		if t.Name == ceilingName || slices.ContainsFunc(o.Targets[:i], func(u Target) bool { return u.Name == t.Name }) {
@@ -141,7 +151,7 @@ func plan(scenarios []scenario, targets []Target, runs int) (steps []step) {
 		}
 		for run := range n {
 			for i := range targets {
-				if targets[i].Name != ceilingName || !s.noCeiling {
+				if targets[i].serves(s.scheme) && (targets[i].Name != ceilingName || !s.noCeiling) {
 					steps = append(steps, step{s, &targets[i], run + 1, n})
 				}
 			}

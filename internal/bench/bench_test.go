@@ -40,7 +40,7 @@ func startFaultyBroker(t *testing.T, newTamper func() tamper) *faultyBroker {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := &faultyBroker{Target: Target{Name: "faulty", address: listener.Addr().String()}, methods: map[wire.MethodID]int{}}
+	b := &faultyBroker{Target: Target{Name: "faulty", endpoint: endpoint{address: listener.Addr().String()}}, methods: map[wire.MethodID]int{}}
 	var wg sync.WaitGroup
 	t.Cleanup(func() {
 		_ = listener.Close()
@@ -242,7 +242,7 @@ func TestScenariosPassOnTheRelay(t *testing.T) {
 	opts := Options{Targets: []Target{r.target()}, Runs: 1, Count: 41, Ahead: 7, Connections: 9, Ceiling: true, DiskDir: t.TempDir(), Duration: time.Millisecond}
 	opts.Targets[0].Name = "relay"
 	for _, s := range scenarios {
-		if s.name != "backlog" {
+		if s.name == "idle" || !s.noCeiling && s.scheme == "" {
 			opts.Scenarios = append(opts.Scenarios, s.name)
 		}
 	}

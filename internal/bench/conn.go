@@ -20,14 +20,15 @@ const (
 	batchBytes = 63 << 10
 )
 
-// errClosed reports the broker's answer to connection.close.
+// errClosed reports the broker's answer to a goodbye.
 var errClosed = errors.New("connection closed")
 
-// conn is an AMQP connection. One goroutine reads it; any may write whole frames.
+// conn is a connection, with the methods of AMQP. One goroutine reads it; any may write whole frames.
 type conn struct {
 	sock             net.Conn
 	frameMax         int
 	serverProperties message.Table
+	goodbye          []byte      // asks the broker to close
 	detach           func() bool // from the context whose end closes the socket
 
 	buf    []byte
@@ -40,7 +41,7 @@ type conn struct {
 // newConn wraps a socket, which is closed when ctx ends.
 func newConn(ctx context.Context, sock net.Conn) *conn {
 	detach := context.AfterFunc(ctx, func() { _ = sock.Close() })
-	return &conn{sock: sock, frameMax: frameMax, detach: detach, buf: make([]byte, 1024)}
+	return &conn{sock: sock, frameMax: frameMax, goodbye: closeFrame, detach: detach, buf: make([]byte, 1024)}
 }
 
 // outlive frees c from its context, and bounds each wait for a reply instead.
@@ -55,19 +56,28 @@ func (c *conn) drop() {
 	_ = c.sock.Close()
 }
 
-// dial logs in and opens the channel.
-func dial(ctx context.Context, t *Target, config *tls.Config, reads *atomic.Uint64) (*conn, error) {
+// connect opens a socket, and says nothing.
+func (e endpoint) connect(ctx context.Context, config *tls.Config, reads *atomic.Uint64) (*conn, error) {
 	dialer := &net.Dialer{KeepAlive: -1}
 	connect := dialer.DialContext
-	if t.secure {
+	if e.secure {
 		connect = (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext
 	}
-	sock, err := connect(ctx, "tcp", t.address)
+	sock, err := connect(ctx, "tcp", e.address)
 	if err != nil {
 		return nil, err
 	}
 	c := newConn(ctx, sock)
 	c.reads = reads
+	return c, nil
+}
+
+// dial logs in and opens the channel.
+func dial(ctx context.Context, t *Target, config *tls.Config, reads *atomic.Uint64) (*conn, error) {
+	c, err := t.connect(ctx, config, reads)
+	if err != nil {
+		return nil, err
+	}
 	if err := c.open(t); err != nil {
 		c.drop()
 		return nil, fmt.Errorf("log in to %s: %w", t.address, err)
@@ -177,7 +187,7 @@ func (c *conn) frame(want wire.FrameType) ([]byte, error) {
 		case err != nil:
 			return nil, err
 		case n == 0:
-			if err := c.fill(); err != nil {
+			if err := c.fill(int(wire.FrameSize(c.unread))); err != nil {
 				return nil, err
 			}
 		case f.Type != wire.FrameHeartbeat:
@@ -191,15 +201,16 @@ func (c *conn) readInBatches(beforeRead func() error) {
 	c.beforeRead, c.buf = beforeRead, make([]byte, batchBytes)
 }
 
-func (c *conn) fill() error {
+// fill reads more of a frame that is known to have at least this size.
+func (c *conn) fill(frameSize int) error {
 	if c.beforeRead != nil {
 		if err := c.beforeRead(); err != nil {
 			return err
 		}
 	}
 	// Room for several frames keeps the copying of a partial one small beside the reading.
-	if room := 4 * int(wire.FrameSize(c.unread)); room > len(c.buf) {
-		c.buf = make([]byte, room)
+	if room := 4 * frameSize; room > len(c.buf) {
+		c.buf = make([]byte, max(room, 2*len(c.buf)))
 	}
 	kept := copy(c.buf, c.unread)
 	n, err := c.sock.Read(c.buf[kept:])

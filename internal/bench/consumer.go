@@ -5,105 +5,50 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
-
-	"github.com/warrenmq/warren/amqp/wire"
 )
 
 // consumer reads and checks one connection's deliveries.
 type consumer struct {
-	t      *trial
-	conn   *conn
-	bodies *bodies
-	queues []string
-	wake   signal
-	done   atomic.Int64 // deliveries checked, and acked if need be
+	t        *trial
+	conn     *conn
+	protocol protocol
+	lane
+	wake signal
+	done atomic.Int64 // deliveries checked, and acked if need be
 
 	// The rest belongs to the reading goroutine.
-	next      []int64        // the number due from each queue
-	seen      map[int64]bool // set where there is no order to check
+	order     order
 	received  int64
 	acks      []byte
-	pace      *pace
+	lateness  func(n int64) time.Duration // nil unless deliveries are timed
 	latencies []time.Duration
 }
 
-// firstTag is the consumer tag of a consumer's first queue; the next is "b".
-const firstTag = 'a'
-
 // newConsumer connects. Its queues take turns to receive the lane's messages.
-func (t *trial) newConsumer(queues []string, bodies *bodies, wake signal) (*consumer, error) {
-	conn, err := t.dial()
-	if err != nil {
-		return nil, err
-	}
-	if t.prefetch > 0 {
-		if err := conn.call(&wire.BasicQos{PrefetchCount: uint16(t.prefetch)}, &wire.BasicQosOk{}); err != nil {
-			return nil, err
-		}
-	}
-	c := &consumer{t: t, conn: conn, bodies: bodies, queues: queues, wake: wake}
-	for i := range queues {
-		c.next = append(c.next, int64(i))
-	}
-	return c, nil
+func (t *trial) newConsumer(l lane, over protocol, wake signal) (*consumer, error) {
+	c := &consumer{t: t, protocol: over, lane: l, wake: wake, order: newOrder(len(l.queues) * t.features.strands())}
+	return c, over.openConsumer(c)
 }
 
 // subscribe starts deliveries, which wait in the socket until start.
 // Only the last queue may already hold messages.
-func (c *consumer) subscribe() error {
-	for i, queue := range c.queues {
-		consume := wire.BasicConsume{Queue: queue, ConsumerTag: string(rune(firstTag + i)), NoAck: c.t.prefetch == 0}
-		if err := c.conn.call(&consume, &wire.BasicConsumeOk{}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (c *consumer) subscribe() error { return c.protocol.subscribe(c) }
 
 func (c *consumer) start() {
 	c.conn.readInBatches(c.endBatch)
-	c.t.read(c.conn, c.readLoop)
+	c.t.read(c.conn, func() error { return c.protocol.readDeliveries(c) })
 }
 
-func (c *consumer) readLoop() error {
-	for {
-		id, args, err := c.conn.method()
-		if err != nil {
-			return err
-		}
-		if id != wire.BasicDeliverID {
-			return unexpected(id, args)
-		}
-		consumerTag, tag, _, _, err := wire.ParseDeliver(args)
-		if err != nil {
-			return err
-		}
-		if len(consumerTag) != 1 || int(consumerTag[0]-firstTag) >= len(c.queues) {
-			return fmt.Errorf("delivery for the unknown consumer %q", consumerTag)
-		}
-		queue := int(consumerTag[0] - firstTag)
-		n, err := c.bodies.read(c.conn)
-		if err != nil {
-			return err
-		}
-		switch {
-		case c.seen != nil:
-			if c.seen[n] {
-				return fmt.Errorf("verification failed: message %d arrived twice", n)
-			}
-			c.seen[n] = true
-		case n != c.next[queue]:
-			return fmt.Errorf("verification failed: message %d arrived from %s where %d was due", n, c.queues[queue], c.next[queue])
-		}
-		c.next[queue] += int64(len(c.queues))
-		c.received++
-		if c.pace != nil {
-			c.latencies = append(c.latencies, c.pace.lateness(n))
-		}
-		if c.t.prefetch > 0 {
-			c.acks = wire.AppendAck(c.acks, channel, tag, false)
-		}
+// accept takes message n, whose body has been checked, from the queue of this index.
+func (c *consumer) accept(queue int, n int64) error {
+	if err := c.order.check(queue, len(c.queues), n); err != nil {
+		return fmt.Errorf("verification failed on %s: %w", c.queues[queue], err)
 	}
+	c.received++
+	if c.lateness != nil {
+		c.latencies = append(c.latencies, c.lateness(n))
+	}
+	return nil
 }
 
 func (c *consumer) endBatch() error {

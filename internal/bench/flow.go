@@ -36,10 +36,7 @@ func (t *trial) flow() error {
 		return err
 	}
 	if t.rate > 0 {
-		latencies := publishers[0].consumers[0].latencies
-		slices.Sort(latencies)
-		t.record(metric{"p50", "µs", true}, micros(percentile(latencies, 50)))
-		t.record(metric{"p99", "µs", true}, micros(percentile(latencies, 99)))
+		t.recordTimes("", publishers[0].consumers[0].latencies, 50, 99)
 	} else {
 		t.recordRate("rate", "msg/s", span)
 	}
@@ -49,7 +46,11 @@ func (t *trial) flow() error {
 
 // connect sets up a lane's publisher and consumers.
 func (t *trial) connect(l lane) (*publisher, error) {
-	p, err := t.newPublisher(l)
+	var over protocol = overAMQP{}
+	if t.scheme != "" {
+		over = overSTOMP{}
+	}
+	p, err := t.newPublisher(l, over)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +59,7 @@ func (t *trial) connect(l lane) (*publisher, error) {
 		queuesEach = 1
 	}
 	for queues := range slices.Chunk(l.queues, queuesEach) {
-		c, err := t.newConsumer(queues, l.bodies, p.wake)
+		c, err := t.newConsumer(lane{queues: queues, bodies: l.bodies}, over, p.wake)
 		if err != nil {
 			return nil, err
 		}
@@ -79,7 +80,7 @@ func (t *trial) drive(p *publisher, i int) (err error) {
 			return err
 		}
 		defer p.pace.stop()
-		c.pace = p.pace
+		c.lateness = p.pace.lateness
 	}
 	p.start()
 	for _, c := range p.consumers {
@@ -93,74 +94,24 @@ func percentile(sorted []time.Duration, percent float64) time.Duration {
 	return sorted[int(math.Ceil(float64(len(sorted))*percent/100))-1]
 }
 
-// backlog fills a queue that has no consumer, and then drains it.
-func (t *trial) backlog() error {
-	lanes, err := t.declare()
-	if err != nil {
-		return err
-	}
-	l := lanes[0]
-	p, err := t.newPublisher(l)
-	if err != nil {
-		return err
-	}
-	p.start()
-	fill, err := t.measure(func() error { return p.run(t.quota(0, 1)) })
-	if err != nil {
-		return err
-	}
-	if err := t.hangUp(p.conn); err != nil {
-		return err
-	}
-	if t.fillOnly {
-		t.owned = topology{}
-		t.recordRate("fill", "msg/s", fill)
-		t.recordCPU("µs/msg", fill)
-		t.note("kept the queue %s", l.queues[0])
-		return t.recordAnonymousMemory()
-	}
-
-	c, err := t.newConsumer(l.queues, l.bodies, newSignal())
-	if err != nil {
-		return err
-	}
-	drain, err := t.measure(func() error {
-		if err := c.subscribe(); err != nil {
-			return err
-		}
-		c.start()
-		return c.await(p.sent)
-	})
-	if err != nil {
-		return err
-	}
-	both := span{p.sent, fill.elapsed + drain.elapsed, fill.brokerCPU + drain.brokerCPU, fill.loadCPU + drain.loadCPU}
-	t.recordRate("rate", "msg/s", both)
-	t.recordRate("fill", "msg/s", fill)
-	t.recordRate("drain", "msg/s", drain)
-	t.recordCPU("µs/msg", both)
-	return t.hangUp(c.conn)
-}
-
 // churn connects, publishes once and closes, over and over. Separate connections promise no
 // order, so the consumer checks that each message arrives exactly once.
 func (t *trial) churn() error {
-	lanes, err := t.declare()
+	l, err := t.declareLane()
 	if err != nil {
 		return err
 	}
-	l := lanes[0]
-	c, err := t.newConsumer(l.queues, l.bodies, newSignal())
+	c, err := t.newConsumer(l, overAMQP{}, newSignal())
 	if err != nil {
 		return err
 	}
 	if err := c.subscribe(); err != nil {
 		return err
 	}
-	c.seen = map[int64]bool{}
+	c.order = newOrder(0)
 	c.start()
 
-	head := slices.Clip(t.head(l.routes[0]))
+	head := slices.Clip(t.head(l.routes[0]).bytes)
 	var sent atomic.Int64
 	worker := func(i int) error {
 		count, stop := t.quota(i, t.connections)

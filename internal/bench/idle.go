@@ -11,21 +11,12 @@ import (
 // idle measures how much a broker's resident memory grows with open connections. They are opened
 // in two halves, as a check: a runtime that holds free memory absorbs the first half unseen.
 func (t *trial) idle() error {
-	const workers = 8
 	conns := make([]*conn, t.connections)
-	each := func(conns []*conn, do func(**conn) error) error {
-		return t.parallel(workers, func(worker int) (err error) {
-			for i := worker; i < len(conns) && err == nil; i += workers {
-				err = do(&conns[i])
-			}
-			return err
-		})
-	}
 	var resident [3]int64
 	settled := true
 	for i, batch := range [][]*conn{nil, conns[:len(conns)/2], conns[len(conns)/2:]} {
-		err := each(batch, func(c **conn) (err error) {
-			*c, err = t.dial()
+		err := t.each(len(batch), func(i int) (err error) {
+			batch[i], err = t.dial()
 			return err
 		})
 		if err != nil {
@@ -47,7 +38,7 @@ func (t *trial) idle() error {
 			t.record(metric{"memory", "kB/conn", true}, float64(resident[2]-resident[0])/1000/float64(len(conns)))
 		}
 	}
-	return each(conns, func(c **conn) error { return (*c).close() })
+	return t.each(len(conns), func(i int) error { return conns[i].close() })
 }
 
 // doubtGrowth says why the memory before, between and after the halves gives no honest figure.

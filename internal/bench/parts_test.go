@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"maps"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -13,14 +14,17 @@ import (
 
 func TestParseTarget(t *testing.T) {
 	for arg, want := range map[string]string{
-		"amqp://":                       "localhost:5672 localhost:5672 guest guest /",
-		"amqps://h/":                    "h:5671 h:5671 guest guest /",
-		"r=amqp://u:p%40@[::1]:9/a%2Fb": "r [::1]:9 u p@ a/b",
-		"amqp://u:p=q@h/%2F":            "h:5672 h:5672 u p=q /",
-		"http://u:secret@h":             "",
-		"amqp://u:secret@h:port":        "",
-		"localhost:5672":                "",
-		"amqp:secret":                   "",
+		"amqp://":                          "localhost:5672 localhost:5672 guest guest /",
+		"amqps://h/":                       "h:5671 h:5671 guest guest /",
+		"r=amqp://u:p%40@[::1]:9/a%2Fb":    "r [::1]:9 u p@ a/b",
+		"amqp://u:p=q@h/%2F":               "h:5672 h:5672 u p=q /",
+		"http://u:secret@h":                "",
+		"amqp://u:secret@h:port":           "",
+		"amqp://h,amqp://u:secret@h":       "",
+		"amqp://h,ws://h,wss://u:secret@h": "",
+		"amqp://h,":                        "",
+		"localhost:5672":                   "",
+		"amqp:secret":                      "",
 	} {
 		got, err := ParseTarget(arg)
 		if want == "" {
@@ -30,6 +34,18 @@ func TestParseTarget(t *testing.T) {
 		} else if text := strings.Join([]string{got.Name, got.address, got.user, got.password, got.vhost}, " "); err != nil || text != want {
 			t.Errorf("%s = %s, %v; want %s", arg, text, err, want)
 		}
+	}
+}
+
+func TestOtherURLsBorrowFromTheFirst(t *testing.T) {
+	got, err := ParseTarget("amqp://u:p@h/v,stomps://,ws://x:9/stomp/,http://a:b@:8")
+	want := map[string]endpoint{
+		"stomp": {"h:61614", "u", "p", "v", "", true},
+		"ws":    {"x:9", "u", "p", "v", "/stomp", false},
+		"http":  {"h:8", "a", "b", "v", "", false},
+	}
+	if err != nil || !maps.Equal(got.others, want) {
+		t.Errorf("others = %v, %v", got.others, err)
 	}
 }
 

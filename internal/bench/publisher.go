@@ -1,23 +1,20 @@
 package bench
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"sync/atomic"
 	"time"
-
-	"github.com/warrenmq/warren/amqp/wire"
-	"github.com/warrenmq/warren/core/message"
 )
 
 // publisher writes a lane's messages in batches, as far as confirms and consumers allow.
 type publisher struct {
-	t         *trial
-	conn      *conn
-	bodies    *bodies
-	heads     [][]byte // the method and header frames of each route
+	t        *trial
+	conn     *conn
+	protocol protocol
+	lane
+	heads     []head // what goes before a body, for each route
 	consumers []*consumer
 	pace      *pace
 	wake      signal
@@ -25,59 +22,37 @@ type publisher struct {
 	confirmed atomic.Int64
 }
 
-func (t *trial) newPublisher(l lane) (*publisher, error) {
-	conn, err := t.dial()
-	if err != nil {
-		return nil, err
-	}
-	if t.unconfirmed > 0 {
-		if err := conn.call(&wire.ConfirmSelect{}, &wire.ConfirmSelectOk{}); err != nil {
-			return nil, err
-		}
-	}
-	p := &publisher{t: t, conn: conn, bodies: l.bodies, wake: newSignal()}
-	for _, route := range l.routes {
-		p.heads = append(p.heads, t.head(route))
-	}
-	return p, nil
+func (t *trial) newPublisher(l lane, over protocol) (*publisher, error) {
+	p := &publisher{t: t, protocol: over, lane: l, wake: newSignal()}
+	return p, over.openPublisher(p)
 }
 
-func (p *publisher) start() { p.t.read(p.conn, p.readLoop) }
-
-// head returns the frames that go before a body.
-func (s scenario) head(route []byte) []byte {
-	var props message.Properties
-	if s.persistent {
-		props = props.WithOctet(message.DeliveryMode, message.ModePersistent)
-	}
-	return wire.AppendHeader(wire.AppendPublish(nil, channel, route, false), channel, props, s.size)
+func (p *publisher) start() {
+	p.t.read(p.conn, func() error { return p.protocol.readConfirms(p) })
 }
 
 // quota returns how many messages one of n publishers sends, and when it stops regardless.
 func (t *trial) quota(i, n int) (count int64, stop func() bool) {
 	if t.count > 0 {
-		return int64((t.count + n - 1 - i) / n), func() bool { return false }
+		return int64((t.count + n - 1 - i) / n), never
 	}
 	deadline := time.Now().Add(t.opts.Duration)
 	return math.MaxInt64, func() bool { return !time.Now().Before(deadline) }
 }
 
+func never() bool { return false }
+
 // run publishes, and returns once all that it sent is confirmed and consumed.
 func (p *publisher) run(count int64, stop func() bool) error {
-	perBatch := int64(max(1, batchBytes/(len(p.heads[0])+p.bodies.size+wire.FrameOverhead)))
+	perBatch := int64(max(1, batchBytes/len(p.protocol.appendMessages(nil, p, 0, 1))))
 	var out []byte
-	for route := 0; p.sent < count && (p.sent == 0 || !stop()); {
+	for p.sent < count && (p.sent == 0 || !stop()) {
 		limit, err := p.awaitRoom()
 		if err != nil {
 			return err
 		}
-		out = out[:0]
-		for limit = min(limit, count, p.sent+perBatch); p.sent < limit; p.sent++ {
-			out = p.bodies.appendFrames(append(out, p.heads[route]...), p.sent, p.conn.frameMax)
-			if route++; route == len(p.heads) {
-				route = 0
-			}
-		}
+		limit = min(limit, count, p.sent+perBatch)
+		out, p.sent = p.protocol.appendMessages(out[:0], p, p.sent, limit), limit
 		if err := p.conn.write(out); err != nil {
 			return err
 		}
@@ -119,37 +94,6 @@ func (p *publisher) awaitRoom() (limit int64, err error) {
 		}
 		if err := p.wake.wait(p.t.ctx); err != nil {
 			return 0, err
-		}
-	}
-}
-
-func (p *publisher) readLoop() error {
-	var confirms confirms
-	p.conn.readInBatches(func() error {
-		n := confirms.count()
-		if len(p.consumers) == 0 {
-			p.t.verified.Store(n)
-		}
-		p.confirmed.Store(n)
-		p.wake.notify()
-		return nil
-	})
-	for {
-		id, args, err := p.conn.method()
-		switch {
-		case err != nil:
-			return err
-		case id == wire.BasicNackID:
-			return errors.New("the broker refused a publish with basic.nack")
-		case id != wire.BasicAckID:
-			return unexpected(id, args)
-		}
-		tag, multiple, err := wire.ParseAck(args)
-		if err != nil {
-			return err
-		}
-		if !confirms.add(tag, multiple) {
-			return fmt.Errorf("verification failed: publish %d was confirmed twice", tag)
 		}
 	}
 }

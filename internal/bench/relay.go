@@ -60,7 +60,7 @@ func serveRelay(listener net.Listener) *relay {
 }
 
 func (r *relay) target() Target {
-	return Target{Name: ceilingName, address: r.listener.Addr().String()}
+	return Target{Name: ceilingName, endpoint: endpoint{address: r.listener.Addr().String()}}
 }
 
 func (r *relay) stop() {
@@ -183,13 +183,14 @@ func (c *relayConn) forward(args []byte) error {
 		}
 		c.lastName = append(c.lastName[:0], name...)
 	}
-	if len(c.subs) == 0 {
-		return errors.New("the relay cannot hold a message")
+	var tag string // with no subscriber, the message goes nowhere
+	if len(c.subs) > 0 {
+		tag = c.subs[0].tag
 	}
 	if c.published == 1 { // no sooner, as churn publishes only once
 		c.readInBatches(c.flush)
 	}
-	c.out = wire.AppendDeliver(c.out, channel, c.subs[0].tag, c.published+1, false, route)
+	c.out = wire.AppendDeliver(c.out, channel, tag, c.published+1, false, route)
 	header, err := c.frame(wire.FrameHeader)
 	if err != nil {
 		return err

@@ -9,12 +9,15 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// scenario is a load and the way to run it. One for another protocol needs only its own run.
+// scenario is a load and the way to run it.
 type scenario struct {
 	name      string
 	run       func(*trial) error
-	once      bool // a second run would not measure the same thing
-	noCeiling bool // the relay stores nothing, and has no process of its own
+	scheme    string // of the URL that it needs beside AMQP's
+	about     string // what its definition says beyond the fields below
+	plain     bool   // it takes no features
+	once      bool   // a second run would not measure the same thing
+	noCeiling bool   // the relay stores nothing, and has no process of its own
 
 	// A lane is a publisher with queues and consumers of its own. Behind an exchange each queue
 	// gets every message and has its own consumer; otherwise the publisher rotates over the
@@ -25,6 +28,7 @@ type scenario struct {
 	queueType     string
 	persistent    bool // messages, in durable queues
 	fillOnly      bool // leave the backlog on the broker
+	features      features
 
 	size        int
 	count       int // 0 publishes for a duration
@@ -32,7 +36,8 @@ type scenario struct {
 	prefetch    int // 0 is auto-ack
 	unconfirmed int // 0 is no confirms
 	rate        int // 0 is as fast as the broker goes
-	connections int // that idle holds, or churn opens at a time
+	connections int // that are open at a time
+	batch       int // messages in a request
 }
 
 const (
@@ -58,16 +63,31 @@ var scenarios = []scenario{
 	{name: "topic", run: (*trial).flow, size: 256, exchange: "topic", bindings: 10_000},
 	{name: "large", run: (*trial).flow, size: 1 << 20},
 	{name: "latency", run: (*trial).flow, size: 256, rate: 10_000},
-	{name: "churn", run: (*trial).churn, size: 16, connections: 8},
+	{name: "churn", run: (*trial).churn, plain: true, size: 16, connections: 8, about: "workers that connect, publish once and close"},
+	{name: "due", run: (*trial).due, plain: true, noCeiling: true, size: 256, persistent: true, unconfirmed: 500, rate: 130},
+	{name: "stomp", run: (*trial).flow, scheme: schemeSTOMP, size: 1024, about: "STOMP at both ends"},
+	{name: "stomp-ws", run: (*trial).flow, scheme: schemeWebSocket, size: 1024, about: "STOMP over WebSocket at both ends, a frame in each message"},
+	{name: "poll", run: (*trial).poll, scheme: schemeHTTP, size: 256,
+		about: "from the start of an HTTP publish to a waiting long poll's answer, transient and persistent in turn", persistent: true},
+	{name: "http", run: (*trial).httpSingle, scheme: schemeHTTP, size: 1024, persistent: true, connections: 64,
+		about: "connections that publish one a request; drained and checked afterwards"},
+	{name: "http-batch", run: (*trial).httpBatch, scheme: schemeHTTP, size: 1024, persistent: true, connections: 5, batch: 100,
+		about: "connections that publish and as many that receive and ack"},
+	{name: "polls", run: (*trial).polls, scheme: schemeHTTP, once: true, size: 16, connections: 10_000,
+		about: "long polls that wait, and then as many event streams, each checked with a message afterwards"},
 	{name: "backlog", run: (*trial).backlog, noCeiling: true, size: 256, count: 2_000_000, prefetch: 500, persistent: true, unconfirmed: 500},
 }
 
 func selectScenarios(o *Options) (selected []scenario, err error) {
+	features, err := o.Features.parse()
+	if err != nil {
+		return nil, err
+	}
 	var names []string
 	for _, s := range scenarios {
 		names = append(names, s.name)
 		if len(o.Scenarios) == 0 || slices.Contains(o.Scenarios, s.name) {
-			selected = append(selected, s.with(o))
+			selected = append(selected, s.with(o).withFeatures(features))
 		}
 	}
 	for _, name := range o.Scenarios {
@@ -91,8 +111,10 @@ func (s scenario) with(o *Options) scenario {
 	if s.name != "sync" {
 		override(&s.unconfirmed, o.Unconfirmed)
 	}
-	if s.name == "idle" {
+	if s.name == "idle" || s.name == "polls" {
 		override(&s.connections, o.Connections)
+	}
+	if s.name == "idle" {
 		return s
 	}
 	s.lanes, s.queues, s.queueType = cmp.Or(s.lanes, 1), cmp.Or(s.queues, 1), cmp.Or(s.queueType, classic)
@@ -100,12 +122,25 @@ func (s scenario) with(o *Options) scenario {
 	if s.rate > 0 && s.count == 0 {
 		s.count = max(1, int(o.Duration.Seconds()*float64(s.rate)))
 	}
-	if s.name != "backlog" && s.name != "churn" {
+	if !slices.Contains([]string{"backlog", "churn", "due", "poll", "http", "polls"}, s.name) {
 		copies := 1
 		if s.exchange != "" {
 			copies = s.queues
 		}
 		s.ahead = cmp.Or(o.Ahead, max(2, min(aheadDeliveries/copies, aheadBytes/s.size)/s.lanes))
+	}
+	return s
+}
+
+// withFeatures applies f to the scenarios that do nothing but publish and consume over AMQP.
+func (s scenario) withFeatures(f features) scenario {
+	if s.plain || s.scheme != "" {
+		return s
+	}
+	s.features = f
+	if v, ok := f.queueArgs.Get(queueTypeArg); ok {
+		name, _ := v.Text()
+		s.queueType = string(name)
 	}
 	return s
 }
@@ -121,21 +156,25 @@ func (s scenario) definition() string {
 			parts = append(parts, text)
 		}
 	}
-	add(s.persistent, "persistent")
-	add(s.count > 0, comma(s.count)+" messages")
-	add(s.rate > 0, comma(s.rate)+" a second, timed from the scheduled send")
+	add(s.persistent && s.name != "poll", "persistent")
+	add(s.count > 0 && s.name != "polls", comma(s.count)+" messages")
+	add(s.name == "latency", comma(s.rate)+" a second, timed from the scheduled send")
+	add(s.name == "due", "published beforehand, "+comma(s.rate)+" due a second, timed from x-deliver-at")
 	add(s.lanes*s.queues == 1, "a "+s.queueType+" queue")
 	add(s.lanes*s.queues > 1, comma(s.lanes*s.queues)+" "+s.queueType+" queues")
 	add(s.lanes > 1, comma(s.lanes)+" publishers and as many consumers")
 	add(s.exchange == "fanout", "a consumer on each, counting deliveries")
 	add(s.bindings > 0, comma(s.bindings)+" bindings with * and #, "+comma(keysPerBinding*s.bindings)+" keys")
-	add(s.connections > 0, comma(s.connections)+" workers that connect, publish once and close")
+	add(s.connections > 0, comma(s.connections)+" "+s.about)
+	add(s.connections == 0 && s.about != "", s.about)
+	add(s.batch > 0, comma(s.batch)+" a request")
+	parts = append(parts, s.features.described...)
 	add(s.unconfirmed > 0, comma(s.unconfirmed)+" unconfirmed")
 	if s.fillOnly {
 		return strings.Join(append(parts, "filled and left"), ", ")
 	}
 	add(s.prefetch > 0, "prefetch "+comma(s.prefetch)+" and an ack for each")
-	add(s.prefetch == 0, "auto-ack")
+	add(s.prefetch == 0 && s.scheme != schemeHTTP, "auto-ack")
 	add(s.ahead > 0, "at most "+comma(s.ahead)+" ahead")
 	add(s.name == "backlog", "filled and then drained; rate is messages over the two times added")
 	return strings.Join(parts, ", ")

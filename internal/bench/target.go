@@ -17,37 +17,78 @@ type Target struct {
 	Name string
 	PID  int // of the broker; 0 looks for the process that listens on its port
 
-	address, user, password, vhost string
-	secure                         bool
+	endpoint                     // of AMQP, over which every scenario declares
+	others   map[string]endpoint // by the scheme without TLS
 
 	properties message.Table // as the broker announced them
 	process    *process
 	processErr error // why there is no process
 }
 
-// ParseTarget reads "URL" or "NAME=URL", where the URL is amqp:// or amqps://.
-// Its errors leave the URL out, since that may hold a password.
+// endpoint is where a broker serves one protocol.
+type endpoint struct {
+	address, user, password, vhost string
+	path                           string
+	secure                         bool
+}
+
+const (
+	schemeSTOMP     = "stomp"
+	schemeWebSocket = "ws"
+	schemeHTTP      = "http"
+)
+
+var defaultPorts = map[string]string{
+	"amqp": "5672", "amqps": "5671", "stomp": "61613", "stomps": "61614",
+	"ws": "15672", "wss": "15671", "http": "15672", "https": "15671",
+}
+
+// withoutTLS maps each scheme that has TLS to the one that does not.
+var withoutTLS = map[string]string{"amqps": "amqp", "stomps": schemeSTOMP, "wss": schemeWebSocket, "https": schemeHTTP}
+
+// errTarget leaves the URL out, since that may hold a password.
+var errTarget = errors.New("a broker is [NAME=]amqp[s]://[USER:PASSWORD@]HOST[:PORT][/VHOST], with special characters percent-encoded, " +
+	"and then, after commas, at most one URL each of stomp[s], ws[s] and http[s]")
+
+// ParseTarget reads "[NAME=]URL[,URL...]". The first URL is AMQP's. The others take its vhost
+// and, unless they name their own, its host and user.
 func ParseTarget(arg string) (Target, error) {
-	t := Target{user: "guest", password: "guest"}
+	t := Target{endpoint: endpoint{user: "guest", password: "guest"}, others: map[string]endpoint{}}
 	if name, rest, ok := strings.Cut(arg, "="); ok && !strings.Contains(name, "://") {
 		t.Name, arg = name, rest
 	}
-	u, err := url.Parse(arg)
-	if err != nil || u.Scheme != "amqp" && u.Scheme != "amqps" || u.Opaque != "" {
-		return Target{}, errors.New("a broker is [NAME=]amqp[s]://[USER:PASSWORD@]HOST[:PORT][/VHOST], with special characters percent-encoded")
+	host := "localhost"
+	for i, text := range strings.Split(arg, ",") {
+		u, err := url.Parse(text)
+		if err != nil || defaultPorts[u.Scheme] == "" || u.Opaque != "" {
+			return Target{}, errTarget
+		}
+		scheme := cmp.Or(withoutTLS[u.Scheme], u.Scheme)
+		if (scheme == "amqp") != (i == 0) || t.serves(scheme) {
+			return Target{}, errTarget
+		}
+		e := t.endpoint
+		e.address = net.JoinHostPort(cmp.Or(u.Hostname(), host), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
+		e.secure, e.path = scheme != u.Scheme, strings.TrimSuffix(u.EscapedPath(), "/")
+		if u.User != nil {
+			e.user = u.User.Username()
+			e.password, _ = u.User.Password()
+		}
+		if i == 0 {
+			e.vhost = cmp.Or(strings.TrimPrefix(u.Path, "/"), "/")
+			t.endpoint, host = e, cmp.Or(u.Hostname(), host)
+		} else {
+			t.others[scheme] = e
+		}
 	}
-	port := "5672"
-	if t.secure = u.Scheme == "amqps"; t.secure {
-		port = "5671"
-	}
-	t.address = net.JoinHostPort(cmp.Or(u.Hostname(), "localhost"), cmp.Or(u.Port(), port))
 	t.Name = cmp.Or(t.Name, t.address)
-	t.vhost = cmp.Or(strings.TrimPrefix(u.Path, "/"), "/")
-	if u.User != nil {
-		t.user = u.User.Username()
-		t.password, _ = u.User.Password()
-	}
 	return t, nil
+}
+
+// serves reports whether t has the URL that a scenario of this scheme needs.
+func (t *Target) serves(scheme string) bool {
+	_, ok := t.others[scheme]
+	return ok || scheme == ""
 }
 
 // probe logs in once, to fail early and to learn what the broker is.

@@ -47,9 +47,9 @@ func (t *trial) declare() (lanes []lane, err error) {
 		t.owned.exchange = t.owned.name
 		call(&wire.ExchangeDeclare{Exchange: t.owned.exchange, Type: t.exchange}, &wire.ExchangeDeclareOk{})
 	}
-	arguments := message.Table(nil).Append("x-queue-type", message.String(t.queueType))
+	arguments := t.features.queueArgs.With(queueTypeArg, message.String(t.queueType))
 	for i := 0; i < t.lanes && err == nil; i++ {
-		l := lane{bodies: newBodies(t.size)}
+		l := lane{bodies: newBodies(t.size, t.scheme != "")}
 		for range t.queues {
 			queue := fmt.Sprintf("%s-%d", t.owned.name, len(t.owned.queues))
 			t.owned.queues, l.queues = append(t.owned.queues, queue), append(l.queues, queue)
@@ -68,6 +68,15 @@ func (t *trial) declare() (lanes []lane, err error) {
 		return nil, fmt.Errorf("declare: %w", err)
 	}
 	return lanes, c.close()
+}
+
+// declareLane is declare for a scenario that has one lane.
+func (t *trial) declareLane() (lane, error) {
+	lanes, err := t.declare()
+	if err != nil {
+		return lane{}, err
+	}
+	return lanes[0], nil
 }
 
 const keysPerBinding = 3

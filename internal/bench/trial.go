@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,6 +32,11 @@ type result struct {
 	notes   []string
 }
 
+// unsupported says why a broker cannot run a scenario, which is no failure.
+type unsupported string
+
+func (u unsupported) Error() string { return string(u) }
+
 func runTrial(ctx context.Context, opts *Options, s step, progress *progress) (result, error) {
 	t := &trial{scenario: s.scenario, opts: opts, target: s.target}
 	t.ctx, t.fail = context.WithCancelCause(ctx)
@@ -38,6 +44,10 @@ func runTrial(ctx context.Context, opts *Options, s step, progress *progress) (r
 	watcher.Go(func() { t.watch(progress) })
 
 	err := t.run(t)
+	if reason, ok := errors.AsType[unsupported](err); ok {
+		t.note("%s is left out, since %s", t.name, reason)
+		err = nil
+	}
 	// What ended the trial says more than the closed socket that followed from it.
 	if cause := context.Cause(t.ctx); cause != nil && !errors.Is(err, cause) {
 		err = cause
@@ -70,7 +80,7 @@ func (t *trial) watch(progress *progress) {
 
 func (t *trial) dial() (*conn, error) { return dial(t.ctx, t.target, t.opts.TLS, &t.reads) }
 
-// read runs the loop that reads c, until the broker answers the close that hangUp sends.
+// read runs the loop that reads c, until the broker answers the goodbye that hangUp sends.
 func (t *trial) read(c *conn, loop func() error) {
 	t.readers.Go(func() {
 		defer c.drop()
@@ -83,7 +93,7 @@ func (t *trial) read(c *conn, loop func() error) {
 // hangUp closes the connections being read. Anything that still arrives on them is checked.
 func (t *trial) hangUp(conns ...*conn) error {
 	for _, c := range conns {
-		if err := c.write(closeFrame); err != nil {
+		if err := c.write(c.goodbye); err != nil {
 			t.fail(err)
 		}
 	}
@@ -104,6 +114,17 @@ func (t *trial) parallel(n int, work func(i int) error) error {
 	}
 	wg.Wait()
 	return cmp.Or(errs...)
+}
+
+// each does n pieces of work on a few goroutines.
+func (t *trial) each(n int, do func(i int) error) error {
+	const workers = 8
+	return t.parallel(workers, func(worker int) (err error) {
+		for i := worker; i < n && err == nil; i += workers {
+			err = do(i)
+		}
+		return err
+	})
 }
 
 // span is the cost of some work.
@@ -150,6 +171,18 @@ func (t *trial) recordCPU(unit string, s span) {
 	}
 	each(brokerCPU, s.brokerCPU)
 	each(loadCPU, s.loadCPU)
+}
+
+// recordTimes records percentiles, of which the 100th is the maximum. It sorts times.
+func (t *trial) recordTimes(prefix string, times []time.Duration, percents ...int) {
+	slices.Sort(times)
+	for _, percent := range percents {
+		name := fmt.Sprint("p", percent)
+		if percent == 100 {
+			name = "max"
+		}
+		t.record(metric{prefix + name, "µs", true}, micros(percentile(times, float64(percent))))
+	}
 }
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
