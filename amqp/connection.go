@@ -83,7 +83,7 @@ func (c *Connection) run() {
 // finish frees what the connection holds before it says so, so that a client
 // that reconnects finds its messages requeued and its exclusive queues gone.
 func (c *Connection) finish() {
-	defer c.server.forget(c)
+	defer c.server.connections.Remove(c)
 	s, reason := c.control, *c.reason.Load()
 	c.heart.Stop()
 	s.closeChannels()

@@ -96,7 +96,7 @@ func (c *Connection) expect(m wire.Method) error {
 
 func (c *Connection) logIn() (core.Identity, error) {
 	// Some clients pick EXTERNAL whenever it is offered, so it must be sure to work.
-	certified, hasCertificate := c.certifiedUser()
+	certified, hasCertificate := c.peer.CertifiedUser(c.server.broker)
 	start := c.server.start
 	if hasCertificate {
 		start = c.server.startExternal
@@ -125,20 +125,6 @@ func (c *Connection) logIn() (core.Identity, error) {
 	c.server.options.Logger.Warn("login refused", "peer", c.peer.Remote, "user", credentials.User, "reason", err)
 	return core.Identity{}, wire.Errorf(wire.AccessRefused,
 		"Login was refused using authentication mechanism %.20s. Reason: %v", answer.Mechanism, err)
-}
-
-// certifiedUser returns the user that the client's certificate names, by its
-// whole subject or else by its common name.
-func (c *Connection) certifiedUser() (core.Identity, bool) {
-	for _, name := range []string{c.peer.CertSubject, c.peer.CertName} {
-		if name == "" {
-			continue
-		}
-		if identity, err := c.server.broker.Login(core.Credentials{User: name, Certified: true, From: c.peer.Remote.Addr()}); err == nil {
-			return identity, true
-		}
-	}
-	return core.Identity{}, false
 }
 
 func (c *Connection) credentials(answer wire.ConnectionStartOk) (core.Credentials, error) {

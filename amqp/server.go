@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"log/slog"
 	"net"
-	"sync"
 	"time"
 
 	"github.com/warrenmq/warren/amqp/wire"
@@ -49,10 +48,7 @@ type Server struct {
 	// connection.start, without and with the EXTERNAL mechanism.
 	start, startExternal []byte
 
-	mu          sync.Mutex
-	closed      bool
-	connections map[*Connection]struct{}
-	running     sync.WaitGroup
+	connections transports.Registry[*Connection]
 }
 
 // NewServer returns a server that is ready for Serve.
@@ -68,7 +64,6 @@ func NewServer(broker *core.Broker, o Options) *Server {
 		options:       o,
 		start:         startFrame(o.Version, passwordMechanisms),
 		startExternal: startFrame(o.Version, passwordMechanisms+" EXTERNAL"),
-		connections:   make(map[*Connection]struct{}),
 	}
 }
 
@@ -81,14 +76,7 @@ func (s *Server) Open(conn net.Conn, peer transports.Peer) *Connection {
 	c := newConnection(s, conn, peer)
 	// Set before Close can find the connection, as Close cuts the deadline short.
 	_ = conn.SetDeadline(time.Now().Add(s.options.LoginTimeout)) // a dead conn fails its first read
-	s.mu.Lock()
-	closed := s.closed
-	if !closed {
-		s.connections[c] = struct{}{}
-		s.running.Add(1)
-	}
-	s.mu.Unlock()
-	if closed {
+	if !s.connections.Add(c) {
 		_ = conn.Close()
 		return nil
 	}
@@ -103,21 +91,8 @@ func (s *Server) Open(conn net.Conn, peer transports.Peer) *Connection {
 	return c
 }
 
-func (s *Server) forget(c *Connection) {
-	s.mu.Lock()
-	delete(s.connections, c)
-	s.mu.Unlock()
-	s.running.Done()
-}
-
 // Close tells every client why its connection ends, and waits until all have.
 func (s *Server) Close(reason string) {
 	err := wire.Errorf(wire.ConnectionForced, "broker forced connection closure with reason '%s'", reason)
-	s.mu.Lock()
-	s.closed = true
-	for c := range s.connections {
-		c.abort(err)
-	}
-	s.mu.Unlock()
-	s.running.Wait()
+	s.connections.Close(func(c *Connection) { c.abort(err) })
 }
