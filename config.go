@@ -47,6 +47,7 @@ type Config struct {
 	AllowGuest   []Network `group:"Security" placeholder:"CIDR" help:"Networks besides loopback that guest may log in from."`
 	TrustedProxy []Network `group:"Security" placeholder:"CIDR" help:"Proxies whose PROXY protocol and forwarding headers are believed."`
 	AllowOrigin  []string  `group:"Security" placeholder:"ORIGIN" help:"Web pages that may connect, besides those from the broker or loopback: https://HOST[:PORT], or * for all."`
+	WebhookAllow []Network `group:"Security" placeholder:"CIDR" help:"Loopback, private or link-local networks that webhooks may post to."`
 
 	MemoryLimit        MemorySize    `group:"Limits" default:"40%" placeholder:"SIZE" help:"Memory to stay within: a size, or a share of the machine or container (default ${default})."`
 	MinFreeDisk        *Size         `group:"Limits" default:"1GiB" placeholder:"SIZE" help:"Block persistent publishes below this much free disk (default ${default})."`

@@ -8,6 +8,7 @@ import (
 
 	"github.com/warrenmq/warren/amqp"
 	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/httpapi/messaging"
 	"github.com/warrenmq/warren/stomp"
 )
 
@@ -17,7 +18,7 @@ type engine struct {
 	broker    *core.Broker
 	amqp      *amqp.Server
 	stomp     *stomp.Server
-	messaging http.Handler // what is served under /v1/, if anything
+	messaging *messaging.Server
 }
 
 var errNotServing = errors.New("the broker is not running")
@@ -60,6 +61,13 @@ func (s *Server) startEngine() error {
 			MaxLoginFrameBytes: int(c.MaxLoginFrameSize),
 			MaxHeaderBytes:     int(c.MaxSTOMPHeaderSize),
 		}),
+		messaging: messaging.New(broker, messaging.Options{
+			Logger:       c.Logger,
+			Version:      Version(),
+			Web:          c.webRules(),
+			MaxNesting:   c.MaxNesting,
+			WebhookAllow: prefixes(c.WebhookAllow),
+		}),
 	})
 	return nil
 }
@@ -74,6 +82,7 @@ func (s *Server) stopEngine(reason string) error {
 	var closing sync.WaitGroup
 	closing.Go(func() { e.amqp.Close(reason) })
 	closing.Go(func() { e.stomp.Close(reason) })
+	closing.Go(e.messaging.Close)
 	closing.Wait()
 	return e.broker.Close()
 }

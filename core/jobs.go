@@ -59,7 +59,8 @@ type job struct {
 	// Clients see a change only once its records are in the log.
 	unlogged int
 	shown    shownJob
-	changed  chan struct{}
+	passed   []shownJob // for watches: what it was between then and now
+	watches  map[*JobWatch]struct{}
 }
 
 type shownJob struct {
@@ -69,6 +70,10 @@ type shownJob struct {
 }
 
 func (j *job) final() bool { return j.State == JobDone || j.State == JobFailed }
+
+func (j *job) status() JobStatus {
+	return JobStatus{State: j.State, Attempt: j.Attempt, Reason: j.Reason, Progress: j.progress}
+}
 
 func (t *jobs) init(v *vhost) {
 	t.vhost, t.byID, t.byName = v, make(map[store.ID]*job), make(map[string]*job)
@@ -97,6 +102,9 @@ func (t *jobs) change(w *work, id store.ID, apply func(*job)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if j := t.byID[id]; j != nil && !j.final() {
+		if j.unlogged > 0 && j.watches != nil && len(j.passed) < maxUnseenChanges {
+			j.passed = append(j.passed, shownJob{JobStatus: j.status()})
+		}
 		apply(j)
 		j.unlogged++
 		w.jobs = append(w.jobs, changedJob{t, j})
@@ -190,11 +198,11 @@ func (c changedJob) show(mark journal.Mark) {
 	if j.unlogged--; j.unlogged > 0 {
 		return
 	}
-	j.shown.JobStatus = JobStatus{State: j.State, Attempt: j.Attempt, Reason: j.Reason, Progress: j.progress}
-	if j.shown.result = j.result; j.changed != nil {
-		close(j.changed)
-		j.changed = nil
+	j.shown.JobStatus, j.shown.result = j.status(), j.result
+	for watch := range j.watches {
+		watch.tell(append(j.passed, j.shown))
 	}
+	j.passed = nil
 	if j.timer != nil {
 		j.timer.Stop()
 	}

@@ -95,6 +95,14 @@ func (s *Session) Submit(sub Submission) (Receipt, error) {
 	return receipt, nil
 }
 
+// CheckMessage refuses what Submit would for the message's own sake, wherever it went.
+func (s *Session) CheckMessage(m message.Message) error {
+	if err := s.CheckSize(uint64(len(m.Body()))); err != nil || !m.Properties().Has(inspected) {
+		return err
+	}
+	return s.inspect(s.enter(), &publication{msg: m})
+}
+
 func (c *Connection) idempotencyKey(sub Submission) store.Key {
 	parts := message.Table(nil).
 		Append("by", message.String(c.identity.principal())).

@@ -1,0 +1,132 @@
+package messaging
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/segmentio/encoding/json"
+)
+
+// The largest JSON bodies.
+const (
+	maxBatchBytes = 64 << 20
+	maxJSONBytes  = 1 << 20
+)
+
+func (c *call) checkSize(bytes int64) error {
+	limit := int64(maxJSONBytes)
+	switch c.route.carries {
+	case oneMessage:
+		return c.session.CheckSize(uint64(bytes))
+	case manyMessages:
+		limit = maxBatchBytes
+	}
+	if bytes > limit {
+		return problem(http.StatusRequestEntityTooLarge, "this route takes a body of at most %d MiB: split the request", limit>>20)
+	}
+	return nil
+}
+
+// readBody takes memory as the bytes arrive, whatever length was announced.
+// Only messages are held back when memory is short: acks are what frees it.
+func (c *call) readBody() (data []byte, err error) {
+	announced := c.r.ContentLength
+	if announced == 0 {
+		return nil, nil
+	}
+	if err := c.checkSize(max(announced, 0)); err != nil {
+		return nil, err
+	}
+	c.body = newBuffer()
+	for data = c.body.data; err == nil; c.body.data = data {
+		if len(data) == cap(data) {
+			more := int64(max(len(data), 4<<10))
+			if announced > 0 {
+				more = min(more, announced-int64(len(data))+1)
+			}
+			data = slices.Grow(data, int(more))
+		}
+		data, err = c.readPiece(data)
+	}
+	if errors.Is(err, io.EOF) {
+		return data, nil
+	}
+	return nil, err
+}
+
+func (c *call) readPiece(data []byte) ([]byte, error) {
+	if err := c.allowStall(c.control.SetReadDeadline); err != nil {
+		return data, err
+	}
+	n, readErr := c.r.Body.Read(data[len(data):cap(data)])
+	data = data[:len(data)+n]
+	err := c.checkSize(int64(len(data)))
+	if err == nil && c.route.carries != noMessage {
+		err = c.session.Reserve(n)
+	}
+	switch {
+	case err != nil:
+		return data, err
+	case readErr == nil || errors.Is(readErr, io.EOF):
+		return data, readErr
+	case errors.Is(readErr, os.ErrDeadlineExceeded):
+		return data, problem(http.StatusRequestTimeout, "the body stopped arriving: send the request again")
+	}
+	return data, badRequest("the body was cut short (%v): send the request again", readErr)
+}
+
+// decodeJSON leaves v as it is if there is no body. With borrow, strings refer to data.
+func decodeJSON[T any](data []byte, v *T, borrow bool) error {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil
+	}
+	if !utf8.Valid(data) {
+		return badRequest("the JSON body is not UTF-8: send other bytes as body_base64")
+	}
+	if tooDeep(data) {
+		return badRequest("the JSON body is nested more than %d deep: flatten it", maxJSONDepth)
+	}
+	flags := json.DisallowUnknownFields | json.DontMatchCaseInsensitiveStructFields
+	if borrow {
+		flags |= json.DontCopyString
+	}
+	rest, err := json.Parse(data, v, flags)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return badRequest("in the JSON body, %.200q has the wrong type or is out of range: GET /v1/openapi.json has the types", wrong.Field)
+	} else if err != nil {
+		return badRequest("invalid JSON body: %.300s", strings.TrimPrefix(err.Error(), "json: "))
+	} else if len(rest) > 0 {
+		return badRequest("invalid JSON body: %.20q follows its end", rest)
+	}
+	return nil
+}
+
+const maxJSONDepth = 10_000
+
+// tooDeep guards the stack, since the parser recurses without a limit.
+func tooDeep(data []byte) bool {
+	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) <= maxJSONDepth {
+		return false // this is many times faster than the loop
+	}
+	depth, quoted := 0, false
+	for i := 0; i < len(data) && depth <= maxJSONDepth; i++ {
+		switch b := data[i]; {
+		case b == '"':
+			quoted = !quoted
+		case quoted && b == '\\':
+			i++
+		case quoted:
+		case b == '[' || b == '{':
+			depth++
+		case b == ']' || b == '}':
+			depth = max(0, depth-1)
+		}
+	}
+	return depth > maxJSONDepth
+}

@@ -1,0 +1,79 @@
+package messaging
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/httpapi/api"
+)
+
+func problem(status int, format string, args ...any) *api.Problem {
+	return &api.Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}
+}
+
+func badRequest(format string, args ...any) error {
+	return problem(http.StatusBadRequest, format, args...)
+}
+
+var (
+	errStopping = problem(http.StatusServiceUnavailable, "the broker is stopping or restarting: try again shortly")
+	// Only a client that has closed its sending side, and still reads, sees this.
+	errHungUp = problem(http.StatusBadRequest, "the connection was closed: keep it open until the answer has come")
+)
+
+// refusals translates the core's errors. Narrower kinds come first.
+var refusals = []struct {
+	kind   error
+	status int
+	advice string
+}{
+	{core.ErrInequivalent, http.StatusConflict, "declare it as it is, or delete it first"},
+	{core.ErrTooLarge, http.StatusRequestEntityTooLarge, "send less, or raise the limit"},
+	{core.ErrPrecondition, http.StatusBadRequest, "correct the request"},
+	{core.ErrUnsupported, http.StatusBadRequest, "correct the request"},
+	{core.ErrNotFound, http.StatusNotFound, "check the name and the vhost, or create it first"},
+	{core.ErrLocked, http.StatusConflict, "use another queue, or wait until that connection has closed"},
+	{core.ErrAccessRefused, http.StatusForbidden, "check the name, and what the user or token is allowed"},
+	{core.ErrNotAllowed, http.StatusForbidden, "check the vhost parameter, and the user's permissions there"},
+}
+
+func (s *Server) explain(err error) *api.Problem {
+	if p, ok := errors.AsType[*api.Problem](err); ok {
+		return p
+	}
+	if _, ok := errors.AsType[*core.Blocked](err); ok {
+		return problem(http.StatusServiceUnavailable, "%v; try again once consumers have caught up", err)
+	}
+	if errors.Is(err, core.ErrClosed) {
+		return errStopping
+	}
+	for _, r := range refusals {
+		if errors.Is(err, r.kind) {
+			return problem(r.status, "%v; %s", err, r.advice)
+		}
+	}
+	s.options.Logger.Error("an HTTP request failed", "error", err)
+	return problem(http.StatusInternalServerError, "the broker has failed: its log says why")
+}
+
+func (c *call) refuse(err error) {
+	// net/http reads what is left of the body before it answers.
+	if c.r.ContentLength != 0 {
+		_ = c.allowStall(c.control.SetReadDeadline)
+	}
+	writeProblem(c.w, c.server.explain(err))
+}
+
+func writeProblem(w http.ResponseWriter, p *api.Problem) {
+	h := w.Header()
+	h.Set("Content-Type", api.ProblemType)
+	h.Set("X-Content-Type-Options", "nosniff")
+	h["Cache-Control"] = noStore
+	if p.Status == http.StatusTooManyRequests || p.Status == http.StatusServiceUnavailable {
+		h.Set("Retry-After", "1")
+	}
+	w.WriteHeader(p.Status)
+	_, _ = w.Write(append(appendJSON(nil, p), '\n')) // nothing to do for a client that has gone
+}

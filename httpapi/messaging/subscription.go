@@ -1,0 +1,163 @@
+package messaging
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/httpapi/api"
+)
+
+const (
+	// What waits for a reader that is slow or away. Past this the oldest is dropped.
+	maxBacklog      = 10_000
+	maxBacklogBytes = 16 << 20
+	// What is kept after it was written, as it may never have arrived.
+	maxReplay      = 4096
+	maxReplayBytes = 4 << 20
+	replayTime     = 2 * lingerTime
+
+	maxKeys = 64
+)
+
+// subscription is a private queue on an exchange, and the events lately made from
+// it. Their ids are its own and a number, counted from 1. One request at a time reads it.
+type subscription struct {
+	*link
+	id, queue string
+	owner     [sha256.Size]byte
+
+	taken, missed uint64 // of the queue's messages
+	recent        []event
+	recentBytes   int
+	forgotten     uint64 // the number of the event before recent[0]
+
+	// Guarded by subscriptions.mu.
+	reader *call
+	left   chan struct{} // closed when the reader has gone
+	expiry *time.Timer
+}
+
+type event struct {
+	message message.Message // nil for a gap
+	made    time.Time
+}
+
+type exchangeEventParams struct {
+	Keys []string `json:"key" doc:"A binding key, which can be repeated. The default, #, matches everything on a topic exchange."`
+	eventParams
+}
+
+func exchangeEvents(c *call, p *exchangeEventParams, _ *none) (*api.Message, error) {
+	if len(p.Keys) == 0 {
+		p.Keys = []string{"#"}
+	} else if len(p.Keys) > maxKeys {
+		return nil, badRequest(`parameter "key" is given %d times: use at most %d, or a pattern`, len(p.Keys), maxKeys)
+	}
+	// Only the same request, by the same caller, resumes a subscription.
+	owner := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", c.token, c.r.Header.Get("Authorization"), c.vhost, c.name, p.Keys))
+	lastID := c.lastEventID(&p.eventParams)
+	id, number, _ := strings.Cut(lastID, ".")
+	seen, _ := strconv.ParseUint(number, 10, 64)
+
+	all := &c.server.subscriptions
+	sub := all.resume(c, id, owner)
+	if sub != nil {
+		c.close()
+	} else {
+		var err error
+		if sub, err = c.subscribe(p.Keys, owner); err != nil {
+			return nil, err
+		}
+		if seen = 0; lastID != "" {
+			sub.record(nil)
+		}
+		all.add(c, sub)
+	}
+	c.link = sub.link
+	defer func() {
+		c.link = nil
+		all.leave(sub)
+	}()
+	sub.push(c.openEvents(&p.eventParams), seen)
+	return nil, nil
+}
+
+func (c *call) subscribe(keys []string, owner [sha256.Size]byte) (*subscription, error) {
+	args := message.Table(nil).Append("x-max-length", message.Int64(maxBacklog)).Append("x-max-length-bytes", message.Int64(maxBacklogBytes))
+	queue, err := c.session.DeclareSubscription(core.SubscriptionSpec{Exchange: c.name, Key: keys[0], MoreKeys: keys[1:], Args: args})
+	if err != nil {
+		return nil, err
+	}
+	c.output.Store(nil) // an abort is for this request alone
+	sub := &subscription{link: c.link, id: rand.Text(), queue: queue, owner: owner}
+	return sub, c.session.Consume(core.ConsumerSpec{Queue: queue, NoAck: true})
+}
+
+// push sends the events after the one that the reader has seen, until either side ends.
+func (s *subscription) push(stream *eventStream, seen uint64) {
+	if seen < s.forgotten || seen > s.last() {
+		seen = s.forgotten
+		s.addGap(stream, seen)
+	} else if seen == s.last() {
+		stream.add("id: ", s.eventID(seen), "\n\n") // so that a reader can resume before its first message
+	}
+	for {
+		s.collect()
+		for ; seen < s.last(); seen++ {
+			if m := s.recent[seen-s.forgotten].message; m == nil {
+				s.addGap(stream, seen+1)
+			} else {
+				addEvent(stream, "", s.eventID(seen+1), new(present(m)))
+			}
+		}
+		if s.forget(); stream.flush() != nil || !stream.wait(nil) {
+			return
+		}
+	}
+}
+
+func (s *subscription) last() uint64 { return s.forgotten + uint64(len(s.recent)) }
+
+func (s *subscription) eventID(number uint64) string {
+	return s.id + "." + strconv.FormatUint(number, 10)
+}
+
+func (s *subscription) addGap(stream *eventStream, number uint64) {
+	addEvent(stream, "gap", s.eventID(number), &api.Gap{Reason: "messages may have been missed: the reader was away too long, or too slow"})
+}
+
+// collect makes events of what the queue has, after a gap if it has dropped any.
+func (s *subscription) collect() {
+	s.pull(eventBatchBytes, api.MaxBatch)
+	batch := s.take()
+	s.taken += uint64(len(batch))
+	if gone := s.session.Departed(s.queue); gone > s.taken+s.missed {
+		s.missed = gone - s.taken
+		s.record(nil)
+	}
+	s.out.Flush()
+	for _, d := range batch {
+		s.record(d.Message)
+	}
+}
+
+func (s *subscription) record(m message.Message) {
+	s.recent = append(s.recent, event{m, time.Now()})
+	s.recentBytes += len(m)
+}
+
+func (s *subscription) forget() {
+	oldest := time.Now().Add(-replayTime)
+	for len(s.recent) > 0 && (len(s.recent) > maxReplay || s.recentBytes > maxReplayBytes || s.recent[0].made.Before(oldest)) {
+		s.recentBytes -= len(s.recent[0].message)
+		s.recent[0] = event{}
+		s.recent = s.recent[1:]
+		s.forgotten++
+	}
+}
