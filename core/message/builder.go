@@ -17,9 +17,6 @@ type Builder struct {
 // Reset empties b.
 func (b *Builder) Reset() { b.flags, b.headers = 0, b.headers[:0] }
 
-// Has reports whether any field in mask has been set.
-func (b *Builder) Has(mask Field) bool { return b.flags&mask != 0 }
-
 func (b *Builder) field(f Field) *[]byte { return &b.fields[bits.LeadingZeros16(uint16(f))] }
 
 func (b *Builder) set(f Field, encoded ...byte) *[]byte {
