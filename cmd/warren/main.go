@@ -13,6 +13,10 @@ import (
 
 type cli struct {
 	Serve   serveCmd   `cmd:"" help:"Run the broker."`
+	Send    sendCmd    `cmd:"" help:"Publish an argument, a file, or each line of standard input."`
+	Receive receiveCmd `cmd:"" help:"Print a queue's messages, or run a command for each."`
+	Peek    peekCmd    `cmd:"" help:"Show a queue's messages without taking them."`
+	Redrive redriveCmd `cmd:"" help:"Move dead letters back to the queues they died in."`
 	Repair  repairCmd  `cmd:"" help:"Make a damaged data directory usable again."`
 	Bench   benchCmd   `cmd:"" help:"Measure one or more AMQP brokers."`
 	Version versionCmd `cmd:"" help:"Print the version."`

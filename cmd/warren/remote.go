@@ -1,0 +1,40 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/warrenmq/warren/httpapi/api"
+	"github.com/warrenmq/warren/internal/client"
+)
+
+// remote are the flags of the commands that use a broker's HTTP API. Only these
+// have variables: one left in the environment must not change what is sent or run.
+type remote struct {
+	URL      string       `name:"url" default:"http://guest:guest@localhost:15672" placeholder:"URL" help:"The broker's HTTP address, with user and password (default ${default})."`
+	Token    string       `placeholder:"TOKEN" help:"Log in with a token instead."`
+	VHost    string       `name:"vhost" placeholder:"NAME" help:"The vhost (default /)."`
+	CA       string       `name:"ca" placeholder:"FILE" help:"Trust only these PEM certificates for https."`
+	RetryFor api.Duration `default:"1m" placeholder:"TIME" help:"How long to keep trying while the broker is busy or restarting (default ${default})."`
+}
+
+func (r remote) client() (_ *client.Client, err error) {
+	config := client.Config{URL: r.URL, Token: r.Token, VHost: r.VHost, RetryFor: time.Duration(r.RetryFor), Notes: os.Stderr}
+	if r.CA != "" {
+		if config.CA, err = os.ReadFile(r.CA); err != nil {
+			return nil, err
+		}
+	}
+	return client.New(config)
+}
+
+// queueName is an argument that an unset shell variable must not pass for.
+type queueName string
+
+func (q queueName) Validate() error {
+	if q == "" {
+		return errors.New("the queue's name is empty")
+	}
+	return nil
+}

@@ -1,0 +1,217 @@
+// Package client speaks the HTTP messaging API, for the commands send, receive,
+// peek and redrive.
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/warrenmq/warren/httpapi/api"
+)
+
+// Config says where the broker is and how to log in.
+type Config struct {
+	URL   string // with a user and password, or else as guest
+	Token string // replaces them
+	VHost string
+	CA    []byte // PEM; the system's roots if nil
+	// RetryFor is how long a request is repeated while the broker is busy or, having answered before, away.
+	RetryFor time.Duration
+	// Notes receives warnings, a line each.
+	Notes io.Writer
+	// Transport, if not nil, replaces the network.
+	Transport http.RoundTripper
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	config  Config
+	base    string // holds no password, so errors can show it
+	user    *url.Userinfo
+	reached atomic.Bool
+}
+
+const (
+	answerTimeout = 2 * time.Minute
+	// With answerTimeout, this keeps a retry within the 10 minutes that an idempotency key lasts.
+	maxRetryFor = 5 * time.Minute
+)
+
+// New checks a configuration. It does not connect.
+func New(config Config) (*Client, error) {
+	u, err := url.Parse(config.URL)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" || u.Fragment != "" {
+		return nil, errors.New("--url must be the broker's HTTP address, http[s]://USER:PASSWORD@HOST:PORT, with special characters percent-encoded")
+	}
+	if config.RetryFor > maxRetryFor {
+		return nil, fmt.Errorf("--retry-for can be at most %s", api.Duration(maxRetryFor))
+	}
+	if config.Transport == nil {
+		transport := http.DefaultTransport.(*http.Transport).Clone()
+		transport.ResponseHeaderTimeout = answerTimeout
+		if config.CA != nil {
+			transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+			if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(config.CA) {
+				return nil, errors.New("--ca: the file holds no PEM certificate")
+			}
+		}
+		config.Transport = transport
+	}
+	c := &Client{config: config, user: cmp.Or(u.User, url.UserPassword("guest", "guest"))}
+	u.User = nil
+	c.base = strings.TrimSuffix(u.String(), "/")
+	return c, nil
+}
+
+func (c *Client) note(text string) {
+	if c.config.Notes != nil {
+		_, _ = fmt.Fprintln(c.config.Notes, "warren:", text) // there is nowhere else to say it
+	}
+}
+
+type request struct {
+	method, path string
+	query        url.Values
+	header       http.Header
+	body         []byte
+}
+
+// route is the path of a queue or an exchange, or of something under it.
+func route(kind, name, under string) string {
+	if name = url.PathEscape(name); name == "." || name == ".." {
+		name = strings.Repeat("%2E", len(name))
+	}
+	return "/v1/" + kind + "/" + name + under
+}
+
+func post[Body any](path string, body Body) (request, error) {
+	encoded, err := json.Marshal(body)
+	return request{method: http.MethodPost, path: path, header: http.Header{"Content-Type": {"application/json"}}, body: encoded}, err
+}
+
+// passing is a failure that may be over by the next try.
+type passing struct {
+	error
+	after time.Duration
+}
+
+func (p passing) Unwrap() error { return p.error }
+
+func isPassing(status int) bool {
+	return status == http.StatusTooManyRequests || status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
+}
+
+// persist repeats try for as long as it fails in passing and there is time.
+func (c *Client) persist(ctx context.Context, try func() error) error {
+	var deadline time.Time
+	for wait := 100 * time.Millisecond; ; wait = min(2*wait, 5*time.Second) {
+		err := try()
+		p, again := errors.AsType[passing](err)
+		if !again || c.config.RetryFor == 0 || ctx.Err() != nil {
+			return err
+		}
+		if deadline.IsZero() {
+			deadline = time.Now().Add(c.config.RetryFor)
+			c.note(fmt.Sprintf("%v; trying again for %s", err, api.Duration(c.config.RetryFor)))
+		}
+		left := time.Until(deadline)
+		if left <= 0 {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(min(max(wait, p.after), left)):
+		}
+	}
+}
+
+// call is for requests that are safe to repeat.
+func call[Answer any](ctx context.Context, c *Client, r request) (answer Answer, err error) {
+	err = c.persist(ctx, func() error {
+		answer, err = callOnce[Answer](ctx, c, r)
+		return err
+	})
+	return answer, err
+}
+
+func callOnce[Answer any](ctx context.Context, c *Client, r request) (answer Answer, err error) {
+	query := url.Values{}
+	if maps.Copy(query, r.query); c.config.VHost != "" {
+		query.Set("vhost", c.config.VHost)
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, c.base+r.path+"?"+query.Encode(), bytes.NewReader(r.body))
+	if err != nil {
+		return answer, err
+	}
+	if maps.Copy(req.Header, r.header); c.config.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.config.Token)
+	} else {
+		password, _ := c.user.Password()
+		req.SetBasicAuth(c.user.Username(), password)
+	}
+	if len(r.body) > maxBatchBytes {
+		req.Header.Set("Expect", "100-continue") // or a refusal could be lost in a broken pipe
+	}
+	resp, err := c.config.Transport.RoundTrip(req) // which follows no redirect
+	if err != nil {
+		return answer, c.unreachable(err)
+	}
+	defer func() { _ = resp.Body.Close() }()
+	c.reached.Store(true)
+	if resp.StatusCode/100 != 2 {
+		return answer, c.refusal(resp)
+	}
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return answer, c.unreachable(err)
+	}
+	if err := json.Unmarshal(body, &answer); err != nil {
+		return answer, fmt.Errorf("%s does not answer as warren's messaging API does: %w", c.base, err)
+	}
+	return answer, nil
+}
+
+func (c *Client) unreachable(err error) error {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("%s: %w; --ca names the certificates to trust", c.base, err)
+	}
+	if c.reached.Load() {
+		return passing{error: fmt.Errorf("lost the broker at %s: %w", c.base, err)}
+	}
+	return fmt.Errorf("no answer from a broker at %s (%w): start one with `warren serve`, or give its HTTP address with --url", c.base, err)
+}
+
+func (c *Client) refusal(resp *http.Response) error {
+	p := new(api.Problem)
+	if json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(p) != nil || p.Detail == "" {
+		p.Detail = c.base + " does not answer as warren's messaging API does: check --url"
+	}
+	err := problem(resp.StatusCode, p.Detail)
+	if resp.StatusCode == http.StatusUnauthorized {
+		return fmt.Errorf("%w; give the user and password in --url, or a --token", err)
+	}
+	if isPassing(resp.StatusCode) {
+		seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16) // 0 leaves it to the backoff
+		return passing{err, time.Duration(seconds) * time.Second}
+	}
+	return err
+}
+
+func problem(status int, detail string) error {
+	return &api.Problem{Title: http.StatusText(status), Status: status, Detail: Visible(detail)}
+}
