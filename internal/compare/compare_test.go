@@ -29,7 +29,7 @@ func TestWarrenAgreesWithItself(t *testing.T) {
 func TestABrokerThatDiffersIsCaught(t *testing.T) {
 	b := brokertest.Start(t, warren.Config{})
 	var out strings.Builder
-	o := options{A: b.AMQPURL(), B: forgetful(t, b.Addr("amqp")), Seed: 1, Runs: 20, Ops: 60, Shrink: time.Hour}
+	o := options{A: b.AMQPURL(), B: forgetful(t, b.Addr("amqp")), Seed: 1, Runs: 50, Ops: 30, Shrink: time.Hour}
 	if err := compare(t.Context(), o, &out); !errors.Is(err, errDiffer) {
 		t.Fatalf("got error %v and output:\n%s", err, &out)
 	}

@@ -200,3 +200,7 @@ func (w *world) drainByConsumer(queue string) string {
 	defer c.leave()
 	return c.works()
 }
+
+func (c *consumer) recoverAll() {
+	c.w.check(c.Recover(true)) //nolint:staticcheck // deprecated in the client, but part of the protocol
+}

@@ -84,7 +84,7 @@ func TestDeadLettersKeepOrderAndAreNotRedelivered(t *testing.T) {
 		w.put("q", "a b c")
 		c := w.consume("q", 0, nil)
 		c.gets("a b c")
-		w.check(c.Recover(true))
+		c.recoverAll()
 		c.gets("a* b* c*")
 		w.check(c.Nack(0, true, false))
 		w.died("rejected", "a b c")

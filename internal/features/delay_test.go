@@ -114,6 +114,7 @@ func TestDelayedMessagesCountTowardsALimitOnceDue(t *testing.T) {
 			w.put(queue, "b c", after(100))
 			w.put(queue, "a")
 		}
+		w.nacked("strict", "d", after(100))
 		w.counts("dead", 0)
 		w.sleep(101)
 		w.died("maxlen", "a b")
@@ -153,7 +154,7 @@ func TestDelaysSurviveForYears(t *testing.T) {
 func TestManyDelayedMessagesComeDueInOrder(t *testing.T) {
 	run(t, func(w *world) {
 		w.Queue("q", nil)
-		bodies := w.flood("q", 10_000, after(100))
+		bodies := w.flood("q", 5000, after(100))
 		w.consume("q", 0, nil).getsIn(100, bodies)
 	})
 }

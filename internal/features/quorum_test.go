@@ -48,7 +48,7 @@ func TestDeliveryCount(t *testing.T) {
 		for i, giveBack := range []func(){
 			func() { c.nack("a") },
 			func() { c.reject("a") },
-			func() { w.check(c.Recover(true)) },
+			c.recoverAll,
 			func() { c.leave(); c = w.consume("q", 0, nil) },
 		} {
 			giveBack()

@@ -257,3 +257,28 @@ func TestDeletingAStreamDeletesItsGroups(t *testing.T) {
 		w.consume("s", 0, member("g")).gets("c")
 	})
 }
+
+func TestStreamIgnoresPriorityAndExpiration(t *testing.T) {
+	run(t, func(w *world) {
+		w.Queue("s", stream)
+		w.put("s", "a b", expiration("10"))
+		w.put("s", "c", priority(9))
+		w.sleep(second)
+		equal(w, "what a lone reader gets", w.consume("s", 1, from("first")).works(), "a b c")
+		equal(w, "what a group gets", w.consume("s", 1, member("g")).works(), "a b c")
+	})
+}
+
+func TestExclusiveConsumerOfAStreamGroup(t *testing.T) {
+	run(t, func(w *world) {
+		w.Queue("s", stream)
+		w.consume("s", 0, member("g"))
+		exclusive := func(args table) error {
+			_, err := w.channel().Consume("s", "", false, true, false, false, args)
+			return err
+		}
+		w.refused(exclusive(member("g")), 403, "exclusive use")
+		w.check(exclusive(member("other")))
+		w.check(exclusive(nil))
+	})
+}

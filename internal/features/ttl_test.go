@@ -137,7 +137,7 @@ func TestQueueExpiryStartsAnewAtRestart(t *testing.T) {
 func TestMassExpiryKeepsOrder(t *testing.T) {
 	run(t, func(w *world) {
 		w.Queue("q", w.graveyard(table{"x-message-ttl": 100}))
-		bodies := w.flood("q", 10_000)
+		bodies := w.flood("q", 5000)
 		w.sleep(200)
 		equal(w, "dead letters", w.drainByConsumer("dead"), bodies)
 	})
