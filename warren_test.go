@@ -69,3 +69,21 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 		}
 	}
 }
+
+func TestCleartextHTTP2(t *testing.T) {
+	server, err := warren.Start(warren.Config{DataDir: t.TempDir(), HTTP: "0", Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = server.Close() }()
+	transport := &http.Transport{Protocols: new(http.Protocols)}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	defer transport.CloseIdleConnections()
+	response, err := (&http.Client{Transport: transport}).Get("http://" + server.Addr("http") + "/readyz")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _ = response.Body.Close(); response.ProtoMajor != 2 || response.StatusCode != 200 {
+		t.Errorf("%s %s", response.Proto, response.Status)
+	}
+}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/warrenmq/warren"
 	"github.com/warrenmq/warren/core"
-	"github.com/warrenmq/warren/core/store/journal"
 	bt "github.com/warrenmq/warren/internal/brokertest"
 	"github.com/warrenmq/warren/internal/crashfs"
 	"github.com/warrenmq/warren/stomp"
@@ -57,7 +56,7 @@ type piped struct {
 
 func startPiped(t testing.TB, options core.Options) piped {
 	options.Logger = slog.New(slog.DiscardHandler)
-	options.Log = journal.Options{Dir: "data", FS: crashfs.New(), SegmentBytes: 64 << 10}
+	options.Log.Dir, options.Log.FS, options.Log.SegmentBytes = "data", crashfs.New(), 64<<10
 	b, err := core.Open(options)
 	bt.Check(t, err)
 	server := stomp.NewServer(b, stomp.Options{Logger: options.Logger})

@@ -33,7 +33,7 @@ func TestWebSocketMessages(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), bt.Patience)
 	defer cancel()
 	for _, offer := range [][]string{nil, {"other", "v10.stomp"}} {
-		ws, response, err := websocket.Dial(ctx, "ws://"+b.Addr("http")+"/ws", &websocket.DialOptions{Subprotocols: offer, CompressionMode: websocket.CompressionContextTakeover})
+		ws, response, err := websocket.Dial(ctx, "ws://"+b.Addr("http")+"/ws", &websocket.DialOptions{Subprotocols: offer, CompressionMode: websocket.CompressionContextTakeover}) //nolint:bodyclose // the library closes it
 		bt.Check(t, err)
 		ws.SetReadLimit(-1)
 		bt.Equal(t, "subprotocol", ws.Subprotocol() == "v10.stomp", offer != nil)

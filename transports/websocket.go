@@ -42,7 +42,7 @@ func (o WebSocket) Handler(rules WebRules, serve Handler) http.Handler {
 		} else {
 			peer.Transport = "ws"
 		}
-		serve(o.open(ws, socket, webReadBytes), peer)
+		serve(o.open(ws, socket, false), peer)
 	})
 }
 
@@ -51,26 +51,24 @@ func (o WebSocket) Handler(rules WebRules, serve Handler) http.Handler {
 func (o WebSocket) Client(ctx context.Context, conn net.Conn, url string, header http.Header) (net.Conn, error) {
 	socket := &webSocketBase{Conn: conn}
 	dial := func(context.Context, string, string) (net.Conn, error) { return socket, nil }
-	ws, _, err := websocket.Dial(ctx, url, &websocket.DialOptions{
+	ws, _, err := websocket.Dial(ctx, url, &websocket.DialOptions{ //nolint:bodyclose // the library closes it
 		Subprotocols: o.Subprotocols,
 		HTTPHeader:   header,
-		HTTPClient:   &http.Client{Transport: &http.Transport{DialContext: dial, DialTLSContext: dial, ReadBufferSize: BatchBytes}},
+		HTTPClient:   &http.Client{Transport: &http.Transport{DialContext: dial, DialTLSContext: dial, ReadBufferSize: webReadBytes}},
 	})
 	if err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
-	return o.open(ws, socket, BatchBytes), nil
+	return o.open(ws, socket, true), nil
 }
 
-// webSocketBase is the connection beneath the library. It turns the library's
-// read and write per message into one per batch.
+// webSocketBase is the connection beneath the library, which does the handshakes,
+// the reading and the control frames.
 type webSocketBase struct {
 	net.Conn
 	beforeRead func()
-
-	mu     sync.Mutex
-	corked *bufio.Writer // nil unless a batch is being written
+	writing    sync.Mutex // keeps a control frame, which is one write, out of a message
 }
 
 func (b *webSocketBase) Read(p []byte) (int, error) {
@@ -81,33 +79,9 @@ func (b *webSocketBase) Read(p []byte) (int, error) {
 }
 
 func (b *webSocketBase) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.corked != nil {
-		return b.corked.Write(p)
-	}
+	b.writing.Lock()
+	defer b.writing.Unlock()
 	return b.Conn.Write(p)
-}
-
-var corks sync.Pool
-
-func (b *webSocketBase) cork() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.corked, _ = corks.Get().(*bufio.Writer); b.corked == nil {
-		b.corked = bufio.NewWriterSize(nil, batchCapacity)
-	}
-	b.corked.Reset(b.Conn)
-}
-
-func (b *webSocketBase) uncork() error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	err := b.corked.Flush()
-	b.corked.Reset(nil)
-	corks.Put(b.corked)
-	b.corked = nil
-	return err
 }
 
 // hijacker puts a webSocketBase between the library and the connection.
@@ -117,7 +91,7 @@ type hijacker struct {
 }
 
 // webReadBytes is the size of each of the two buffers that a connection reads through.
-const webReadBytes = 16 << 10
+const webReadBytes = 32 << 10
 
 func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffered, err := http.NewResponseController(h.ResponseWriter).Hijack()

@@ -2,8 +2,13 @@ package transports
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/binary"
 	"io"
+	"math"
 	"net"
+	"slices"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -18,15 +23,15 @@ type webSocketConn struct {
 	ws       *websocket.Conn
 	base     *webSocketBase
 	cut      func([]byte) int
+	masks    bool // it is the client
 	running  sync.WaitGroup
-	writing  sync.Mutex
 }
 
-func (o WebSocket) open(ws *websocket.Conn, base *webSocketBase, readBytes int) net.Conn {
+func (o WebSocket) open(ws *websocket.Conn, base *webSocketBase, client bool) net.Conn {
 	ws.SetReadLimit(-1) // messages are never held whole; the protocol limits its frames
 	out, in := net.Pipe()
-	c := &webSocketConn{Conn: out, ws: ws, base: base, cut: o.Cut}
-	input := &gathered{pipe: in, buf: make([]byte, readBytes)}
+	c := &webSocketConn{Conn: out, ws: ws, base: base, cut: o.Cut, masks: client}
+	input := &gathered{pipe: in, buf: make([]byte, webReadBytes)}
 	base.beforeRead = input.pass
 	c.running.Go(func() { input.readLoop(ws) })
 	return c
@@ -79,28 +84,63 @@ func (g *gathered) passLocked() {
 	}
 }
 
-func (c *webSocketConn) Write(p []byte) (n int, err error) {
-	c.writing.Lock()
-	defer c.writing.Unlock()
-	c.base.cork()
-	for n < len(p) && err == nil {
-		message, kind := p[n:], websocket.MessageBinary
+// Write frames its messages itself, for one system call in all. Through the library
+// each would cost more in locks than the broker spends on routing it.
+func (c *webSocketConn) Write(p []byte) (int, error) {
+	b := borrowBatch()
+	defer returnBatch(b)
+	for rest := p; len(rest) > 0; {
+		message := rest
 		if c.cut != nil {
-			message = message[:c.cut(message)]
+			message = rest[:c.cut(rest)]
 		}
-		if utf8.Valid(message) {
-			kind = websocket.MessageText
+		rest = rest[len(message):]
+		if b.Buf = appendDataHeader(b.Buf, message, c.masks); c.masks {
+			b.Buf = appendMasked(b.Buf, message)
+		} else {
+			b.Share(message)
 		}
-		err = c.ws.Write(context.Background(), kind, message)
-		n += len(message)
 	}
-	if flushed := c.base.uncork(); err == nil {
-		err = flushed
-	}
-	if err != nil {
+	b.seal()
+	c.base.writing.Lock()
+	defer c.base.writing.Unlock()
+	if err := b.send(c.base.Conn); err != nil {
 		return 0, err
 	}
-	return n, nil
+	return len(p), nil
+}
+
+// appendDataHeader starts a message of one frame (RFC 6455, section 5.2).
+func appendDataHeader(buf, payload []byte, masked bool) []byte {
+	const final, text, binaryData, mask = 0x80, 1, 2, 0x80
+	first, second := byte(final|binaryData), byte(0)
+	if utf8.Valid(payload) {
+		first = final | text
+	}
+	if masked {
+		second = mask
+	}
+	switch n := len(payload); {
+	case n < 126:
+		return append(buf, first, second|byte(n))
+	case n <= math.MaxUint16:
+		return binary.BigEndian.AppendUint16(append(buf, first, second|126), uint16(n))
+	default:
+		return binary.BigEndian.AppendUint64(append(buf, first, second|127), uint64(n))
+	}
+}
+
+// appendMasked appends a fresh key and the payload under it, as a client must.
+func appendMasked(buf, payload []byte) []byte {
+	start := len(buf)
+	buf = slices.Grow(buf, 4+len(payload))[:start+4+len(payload)]
+	keys := buf[start:]
+	_, _ = rand.Read(keys[:4]) // it never fails
+	for n := 4; n < len(keys); n *= 2 {
+		copy(keys[n:], keys[:n])
+	}
+	subtle.XORBytes(keys[4:], keys[4:], payload)
+	return buf
 }
 
 // CloseWrite starts the closing handshake. Reads end once the peer has answered.

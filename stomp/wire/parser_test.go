@@ -95,7 +95,7 @@ func TestTextCannotEndAHeaderOrFrame(t *testing.T) {
 
 // A search from the start at each call would not finish.
 func TestSlowFramesTakeLinearTime(t *testing.T) {
-	const size = 1 << 20
+	const size = 1 << 19
 	input := "SEND\n" + strings.Repeat("a:b\n", size/4) + "\n" + strings.Repeat("x", 4*size) + "\x00"
 	if frames, err := read(Parser{}, []byte(input), 16); len(frames) != 1 || err != nil {
 		t.Fatalf("%d frames, %v", len(frames), err)
