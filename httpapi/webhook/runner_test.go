@@ -260,3 +260,23 @@ func TestReplaceAndDelete(t *testing.T) {
 		equal(t, "paths", paths, []string{"/in", "/new"})
 	})
 }
+
+func TestGroupKeepsItsOrderThroughARetry(t *testing.T) {
+	g := &target{answer: func(w http.ResponseWriter, _ *http.Request, c call) {
+		if c.header.Get("Warren-Attempt") == "1" {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}}
+	inFakeTime(t, g, func(t *testing.T, r *rig) {
+		grouped := persistent.WithHeaders(message.Table(nil).Append("x-group-id", message.String("g")))
+		r.publish(message.New("", "q", grouped, []byte("a")))
+		r.publish(message.New("", "q", grouped, []byte("b")))
+		r.put(core.Webhook{})
+		pass(time.Minute)
+		order := ""
+		for _, c := range g.seen() {
+			order += c.body
+		}
+		equal(t, "order", order, "aabb")
+	})
+}
