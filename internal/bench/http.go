@@ -10,7 +10,7 @@ import (
 
 const errNoV1 = unsupported("the broker has no /v1 API")
 
-type queueCounts struct{ Ready, Unacked int }
+type queueCounts struct{ Ready, Unacked, Consumers int }
 
 func (t *trial) inspect(l lane) (queueCounts, error) {
 	c, err := t.dialHTTP()
@@ -34,15 +34,15 @@ func (t *trial) declareForV1() (lane, error) {
 	return l, err
 }
 
-// awaitEmpty returns once the acks that are on their way have taken effect.
-func (t *trial) awaitEmpty(l lane) error {
+// awaitCounts returns once the requests that are on their way have brought the queue to want.
+func (t *trial) awaitCounts(l lane, want queueCounts) error {
 	for deadline := time.Now().Add(t.opts.Patience); ; {
 		counts, err := t.inspect(l)
 		switch {
-		case err != nil || counts == queueCounts{}:
+		case err != nil || counts == want:
 			return err
 		case time.Now().After(deadline):
-			return fmt.Errorf("verification failed: after the last ack, %d messages are ready and %d unacked", counts.Ready, counts.Unacked)
+			return fmt.Errorf("verification failed: the queue has %+v where %+v was due", counts, want)
 		}
 		if err := t.pause(10 * time.Millisecond); err != nil {
 			return err

@@ -50,7 +50,7 @@ func (t *trial) httpBatch() error {
 	if err != nil {
 		return err
 	}
-	if err := t.awaitEmpty(l); err != nil {
+	if err := t.awaitCounts(l, queueCounts{Consumers: len(receivers)}); err != nil {
 		return err
 	}
 	b.finished.Store(true)

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io"
 	"iter"
 	"net/http"
 	"net/url"
@@ -84,8 +85,8 @@ func (e statusError) Error() string {
 }
 
 // response reads an answer up to its body.
-func (c *httpConn) response(status int) (*http.Response, error) {
-	response, err := http.ReadResponse(c.in, nil)
+func (c *httpConn) response(status int) (body io.Reader, err error) {
+	response, err := http.ReadResponse(c.in, nil) //nolint:bodyclose // the body holds nothing but c
 	if err != nil {
 		return nil, fmt.Errorf("read from the broker: %w", err)
 	}
@@ -94,16 +95,16 @@ func (c *httpConn) response(status int) (*http.Response, error) {
 		_, _ = c.answer.ReadFrom(response.Body) // the status is the error, whatever comes of this
 		return nil, statusError{response.StatusCode, c.answer.String()}
 	}
-	return response, nil
+	return response.Body, nil
 }
 
 // receive returns the body of the next answer, which is valid until the call after.
 func (c *httpConn) receive(status int) ([]byte, error) {
-	response, err := c.response(status)
+	body, err := c.response(status)
 	if err != nil {
 		return nil, err
 	}
-	_, err = c.answer.ReadFrom(response.Body)
+	_, err = c.answer.ReadFrom(body)
 	return c.answer.Bytes(), err
 }
 

@@ -110,6 +110,9 @@ func (t *trial) wait(l lane, name string, r request, read func(*httpConn) ([]byt
 	if err != nil {
 		return err
 	}
+	if err := t.awaitCounts(l, queueCounts{Consumers: len(conns)}); err != nil {
+		return err
+	}
 	if err := t.pause(t.opts.Settle); err != nil {
 		return err
 	}
@@ -145,11 +148,11 @@ func (t *trial) wait(l lane, name string, r request, read func(*httpConn) ([]byt
 
 // firstEvent returns the first line of data in a stream of server-sent events.
 func (c *httpConn) firstEvent() ([]byte, error) {
-	response, err := c.response(http.StatusOK)
+	body, err := c.response(http.StatusOK)
 	if err != nil {
 		return nil, err
 	}
-	for lines := bufio.NewReader(response.Body); ; {
+	for lines := bufio.NewReader(body); ; {
 		line, err := lines.ReadBytes('\n')
 		if data, ok := bytes.CutPrefix(line, []byte("data:")); ok || err != nil {
 			return data, err

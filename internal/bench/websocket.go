@@ -37,7 +37,7 @@ func upgrade(c *conn, e endpoint) error {
 	if err != nil {
 		return err
 	}
-	response, err := http.ReadResponse(bufio.NewReader(c.sock), nil)
+	response, err := http.ReadResponse(bufio.NewReader(c.sock), nil) //nolint:bodyclose // the body holds nothing but c
 	if err != nil {
 		return err
 	}
