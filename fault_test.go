@@ -20,7 +20,10 @@ import (
 	"github.com/warrenmq/warren/internal/crashfs"
 )
 
-const fakeDir = "data"
+const (
+	fakeDir          = "data"
+	fakeSegmentBytes = 128 << 10
+)
 
 // startOn runs a broker on a file system that the test can break. Its Close may
 // therefore fail.
@@ -33,7 +36,7 @@ func startOn(t *testing.T, fs *crashfs.FS, config warren.Config) *warren.Server 
 }
 
 func onFakeDisk(fs *crashfs.FS, config warren.Config) warren.Config {
-	config.DataDir, config.Storage = fakeDir, journal.Options{FS: fs, SegmentBytes: 128 << 10, CheckpointBytes: 256 << 10}
+	config.DataDir, config.Storage = fakeDir, journal.Options{FS: fs, SegmentBytes: fakeSegmentBytes, CheckpointBytes: 2 * fakeSegmentBytes}
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}

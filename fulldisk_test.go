@@ -122,6 +122,7 @@ func TestFullDiskLetsAWorkerReplyBeforeItAcks(t *testing.T) {
 
 func TestDiskFilledByAnotherProgram(t *testing.T) {
 	d := newFullDisk(t, 0)
+	brokertest.Eventually(t, "the next segment and the reserve are taken", func() bool { return d.fs.Used() >= 3*fakeSegmentBytes })
 	d.fs.SetCapacity(d.fs.Used())
 	d.fill()
 

@@ -160,6 +160,7 @@ func (s *script) ack(queue string, count int) {
 		tag, id := s.get(queue)
 		s.step(func(d *durableState) { d.take(queue, id) })
 		s.must(s.c.Settle(tag, false, core.Ack))
+		s.c.out.Flush() // or publishes of the same batch would be logged ahead of it
 	}
 }
 

@@ -57,7 +57,7 @@ func (s durableState) tidied() durableState {
 // observe empties the queues.
 func (s *script) observe(c *client) (durableState, error) {
 	state := durableState{Queues: map[string][]int{}}
-	_, err := s.rig.broker.Login(core.Credentials{User: "alice", Password: "guest"})
+	_, err := s.rig.broker.Login(core.Credentials{User: "alice", Certified: true})
 	state.HasAlice = err == nil
 	for _, name := range []string{"audit", "capped", "dead", "history", "overflow", "work"} {
 		if _, err := c.InspectQueue(name); err != nil {

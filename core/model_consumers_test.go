@@ -91,7 +91,7 @@ func (q *refQueue) newReader(group string, offset int64) *refQueue {
 		s = q.refSettings
 		s.kind, s.maxPriority = "quorum", 0
 	}
-	return &refQueue{refSettings: s, model: q.model, source: q, group: group, lastSeq: offset}
+	return &refQueue{refSettings: s, model: q.model, id: q.model.newID(), source: q, group: group, lastSeq: offset}
 }
 
 // feed gives a reader what is new in its stream.

@@ -62,6 +62,7 @@ type refSighting struct {
 type refQueue struct {
 	refSettings
 	model *model
+	id    int // queues that are served in one step go in the order they were made
 
 	entries   []*refEntry // by seq
 	dying     []*refEntry

@@ -170,8 +170,7 @@ func (m *model) newMessage(targets ...*refQueue) refMessage {
 	all := func(holds func(*refQueue) bool) bool {
 		return !slices.ContainsFunc(targets, func(q *refQueue) bool { return !holds(q) })
 	}
-	m.lastID++
-	msg := refMessage{id: m.lastID, size: 8 + m.IntN(80), persistent: !m.oneIn(3), ttl: noLimit}
+	msg := refMessage{id: m.newID(), size: 8 + m.IntN(80), persistent: !m.oneIn(3), ttl: noLimit}
 	if m.oneIn(2) {
 		msg.priority = uint8(m.IntN(10))
 	}

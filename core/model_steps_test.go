@@ -125,10 +125,13 @@ func (m *model) settleUpTo(s *refSession, last int, multiple bool, outcome core.
 	s.settleRange(first, last+1, outcome)
 }
 
-// settleRange has each queue act once it has had its run of the outcomes.
+// settleRange has each queue act after its run of the outcomes. A queue takes back
+// all its messages before it delivers any again.
 func (s *refSession) settleRange(from, to int, outcome core.Outcome) {
 	list := slices.Clone(s.unacked[from:to])
-	s.unacked = slices.Delete(s.unacked, from, to)
+	if s.unacked = slices.Delete(s.unacked, from, to); outcome != core.Ack {
+		slices.SortStableFunc(list, func(a, b refUnackedEntry) int { return a.queue.id - b.queue.id })
+	}
 	for i, u := range list {
 		if u.queue.settle(u, outcome); i+1 == len(list) || list[i+1].queue != u.queue {
 			u.queue.act()

@@ -132,7 +132,7 @@ func (m *model) connect() {
 		if m.check(err); slices.Contains(m.inputs, q) {
 			m.check(s.Bind(core.BindingSpec{Source: "amq.fanout", Destination: q.name}))
 		}
-		q.absent = false
+		q.absent, q.id = false, m.newID()
 	}
 	m.rig.settle()
 }
@@ -143,7 +143,14 @@ func (m *model) openSession() {
 	m.sessions = append(m.sessions, s)
 }
 
-func (m *model) all() []*refQueue { return slices.Concat(m.queues, m.readers) }
+func (m *model) newID() int {
+	m.lastID++
+	return m.lastID
+}
+
+func (m *model) all() []*refQueue {
+	return slices.SortedFunc(slices.Values(slices.Concat(m.queues, m.readers)), func(a, b *refQueue) int { return a.id - b.id })
+}
 
 // finish lets the reference come to rest. By then it must have accounted for all
 // that the broker delivered.
