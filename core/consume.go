@@ -18,7 +18,8 @@ type ConsumerSpec struct {
 	// Lease, if not zero, makes each delivery a lease of that length, which
 	// outlives the session and is settled by SettleLeases.
 	Lease time.Duration
-	// Poll says that it stands for one request: an auto-delete queue outlives it.
+	// Poll says that it stands for one request: it gets one batch, of at most about
+	// 4 MiB, and an auto-delete queue outlives it.
 	Poll bool
 	// Reply reaches the Sink before the first delivery.
 	Reply []byte
@@ -93,7 +94,11 @@ func (s *Session) Consume(spec ConsumerSpec) error {
 	if err = q.attach(c); err == nil {
 		w.mark = max(w.mark, q.expose(w))
 	}
-	w.unlock(q)
+	if q.update(w); c.poll && c.assigned != nil {
+		// It is answered with what is there now, which follows its Reply at once.
+		c.retired, w.mark = true, max(w.mark, c.awaits())
+	}
+	w.unlockUpdated(q)
 	if err != nil {
 		return err
 	}

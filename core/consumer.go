@@ -40,6 +40,7 @@ type Consumer struct {
 const (
 	maxAssigned      = 2048
 	maxAssignedBytes = 128 << 10
+	maxPollBytes     = 4 << 20
 )
 
 var itemBuffers = sync.Pool{New: func() any { return new([]item) }}
@@ -52,9 +53,16 @@ func putItems(items *[]item) {
 	itemBuffers.Put(items)
 }
 
+func (c *Consumer) brimming() bool {
+	if c.poll {
+		return c.assignedBytes >= maxPollBytes
+	}
+	return c.assignedBytes >= maxAssignedBytes || len(*c.assigned) >= maxAssigned
+}
+
 // claim takes the credit for one more message, if there is any.
 func (c *Consumer) claim() bool {
-	if c.retired || c.assigned != nil && (c.assignedBytes >= maxAssignedBytes || len(*c.assigned) >= maxAssigned) {
+	if c.retired || c.assigned != nil && c.brimming() {
 		return false
 	}
 	if c.noAck {

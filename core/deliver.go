@@ -79,13 +79,23 @@ func (c *Consumer) collect(w *work) *[]item {
 	var wait journal.Mark
 	more := c.assigned != nil
 	if c.scheduled = more; more {
-		wait = q.markFor((*c.assigned)[0].Seq)
+		wait = c.awaits()
 	}
 	w.unlockUpdated(q)
 	if more {
 		c.session.consumerReady(w, c, wait)
 	}
 	return taken
+}
+
+// awaits returns the mark after which there is something to collect.
+func (c *Consumer) awaits() journal.Mark {
+	items := *c.assigned
+	seq := items[0].Seq
+	for i := 1; c.poll && i < len(items); i++ {
+		seq = max(seq, items[i].Seq)
+	}
+	return c.queue.markFor(seq)
 }
 
 func (c *Consumer) takeCommitted() *[]item {
@@ -100,7 +110,9 @@ func (c *Consumer) takeCommitted() *[]item {
 			n++
 		}
 	}
-	if n == 0 {
+	// A poll takes all that it has, once. Giving back a part would put that behind
+	// what other consumers have been assigned since.
+	if c.retired = c.retired || c.poll; n == 0 || c.poll && n < len(items) {
 		return nil
 	}
 	c.assigned, c.assignedBytes = nil, 0

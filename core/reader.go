@@ -34,6 +34,9 @@ func (q *queue) feed(w *work) {
 			it.Due = 0
 		}
 		if q.lastSeq = it.Seq; q.logged {
+			if it.Trait().Lifetime != 0 { // only retention removes from a stream
+				it.Traits = retrait(&it, func(t *store.Traits) { t.Lifetime = 0 })
+			}
 			q.record(w, &it.Entry)
 		} else {
 			it.Traits = nil // a lone reader sees the stream in order of offset

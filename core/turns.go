@@ -48,7 +48,7 @@ func (t *turns) take() *Consumer {
 	for len(*t) > 0 {
 		c := (*t)[0]
 		if c.claim() {
-			if c.next != c {
+			if c.next != c && !c.poll { // one full answer is worth more than many small ones
 				(*t)[0] = c.next
 			}
 			return c
