@@ -55,6 +55,9 @@ func parseDestination(text string, command wire.Command) (d destination, err err
 		return d, failf(titleDestination, "%.300q is not valid for %s: a /temp-queue/ goes in reply-to, which also subscribes to it", text, command)
 	case d.key == "" || d.kind == exchange && d.key[0] == '/' && command != wire.Send:
 		return d, failf(titleDestination, "%.300q lacks a name after %s", text, d.kind)
+	case d.kind == sharedQueue && strings.ContainsAny(d.key, "\r\n"):
+		// The queue would be declared without it, and the message routed with it.
+		return d, failf(titleDestination, "%.300q has a line end in the queue's name", text)
 	case d.kind == topic:
 		d.exchange = topicExchange
 	case d.kind == exchange:

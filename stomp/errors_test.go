@@ -22,6 +22,7 @@ var mistakes = [][3]string{
 	{"SEND destination:/nowhere/x", "Unknown destination", "/nowhere/x"},
 	{"SEND destination:/queue/", "Invalid destination", "lacks a name"},
 	{"SEND destination:/topic/" + strings.Repeat("k", 256), "Invalid destination", "255 bytes"},
+	{`SEND destination:/queue/a\nb`, "Invalid destination", "line end"},
 	{"SEND destination:/exchange/absent", "not_found", "absent"},
 	{"SEND destination:/queue/a,/queue/b", "Invalid destination", "composite"},
 	{"SEND destination:q message-id:1", "Invalid header", "amqp-message-id"},
@@ -92,6 +93,28 @@ func TestRefusedMessageGetsNoReceipt(t *testing.T) {
 	c = b.connect()
 	c.write(text("SEND", "", "destination:q"), text("DISCONNECT", "", "receipt:bye"))
 	c.fails("Message refused", "full", "receipt-id:")
+}
+
+func TestReceiptsCannotPileUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := startPiped(t, core.Options{}).connect()
+		const chunks, perChunk = 100, 1000
+		chunk := strings.Repeat(text("SEND", "", "destination:/topic/none", "receipt:r"), perChunk)
+		written := make(chan error, 1)
+		go func() {
+			_, err := io.WriteString(c, strings.Repeat(chunk, chunks))
+			written <- err
+		}()
+		if synctest.Wait(); len(written) > 0 {
+			t.Fatal("the broker took every SEND of a client that reads no receipt")
+		}
+		for range chunks * perChunk {
+			c.expect(wire.Receipt)
+		}
+		bt.Check(t, <-written)
+		c.write(text("SEND", "", "destination:q", "receipt:"+strings.Repeat("r", 256)))
+		c.fails("Invalid header", "255 bytes")
+	})
 }
 
 func TestDeletedQueue(t *testing.T) {

@@ -58,6 +58,13 @@ func TestPropertiesCrossToAMQPAndBack(t *testing.T) {
 	b.connect().subscribe("/queue/q").gets("a\x00\xff", append(headers, "n:-4", "on:true", "list:", "destination:/queue/q")...)
 }
 
+func TestHeadersCannotPassForCheckedProperties(t *testing.T) {
+	b := start(t)
+	c := b.connect().subscribe("/queue/q")
+	b.Channel().SendMessage("", "q", amqp091.Publishing{Headers: amqp091.Table{"user-id": "admin", "reply-to": "/queue/secret", "type": "t"}})
+	c.gets("", "user-id:", "reply-to:", "type:t")
+}
+
 func TestEscapingAndAcksFollowTheVersion(t *testing.T) {
 	b := start(t)
 	for version, want := range map[string]string{"1.0": `a:b\nc\`, "1.1": "a:b\nc\\", "1.2": "a:b\nc\\"} {

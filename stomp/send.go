@@ -76,6 +76,10 @@ func (c *connection) send(f *wire.Frame) error {
 	return c.publish(message.Build(t.route, c.props.Properties(), f.Body), tx, receiptOf(f))
 }
 
+// The core merges confirms, so it cannot see the receipts pile up for a client that
+// reads none. Past maxFreePromises each adds an empty reply, which it does count.
+const maxFreePromises = 16 << 10
+
 func (c *connection) publish(m message.Message, tx *core.Tx, receipt *string) error {
 	if tx != nil {
 		err := tx.Publish(m, false)
@@ -88,8 +92,8 @@ func (c *connection) publish(m message.Message, tx *core.Tx, receipt *string) er
 		return err
 	}
 	// The core confirms nothing before its next call, so this comes in time.
-	if c.published++; receipt != nil {
-		c.sink.promise(c.published, receipt)
+	if c.published++; receipt != nil && c.sink.promise(c.published, receipt) > maxFreePromises {
+		c.session.Reply(nil)
 	}
 	return nil
 }
@@ -122,6 +126,8 @@ func (c *connection) readProperties(f *wire.Frame) error {
 		switch {
 		case string(h.Name) == "message-id":
 			err = failf(titleHeader, "'message-id' is not allowed on SEND: use amqp-message-id")
+		case len(h.Value) > message.MaxShortString && string(h.Name) == "receipt":
+			err = failf(titleHeader, "the receipt of a SEND can have at most %d bytes, not %d", message.MaxShortString, len(h.Value))
 		case isFraming(h.Name) || repeated(f, i):
 		default:
 			err = c.readProperty(f, h)

@@ -35,10 +35,12 @@ type promise struct {
 	receipt *string
 }
 
-func (k *sink) promise(publish uint64, receipt *string) {
+// promise returns how many are now open.
+func (k *sink) promise(publish uint64, receipt *string) int {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.promises = append(k.promises, promise{publish, receipt})
+	return len(k.promises)
 }
 
 // appendReceipt appends nothing for a nil id. Any goroutine may call it.
@@ -133,7 +135,9 @@ func appendProperties(buf []byte, v wire.Version, props message.Properties) []by
 		}
 	}
 	for name, value := range props.Headers().All() {
-		if len(name) == 0 || isFraming(name) || props.Has(propertyOf(name)) {
+		// A header must not pass for a property that the broker has checked.
+		field := propertyOf(name)
+		if len(name) == 0 || isFraming(name) || props.Has(field) || field == message.UserID || field == message.ReplyTo {
 			continue
 		}
 		var digits [20]byte
