@@ -77,8 +77,14 @@ func (r WebRules) Check() error {
 
 // Allows reports whether the request's Origin, if it has one, is allowed.
 func (r WebRules) Allows(req *http.Request) bool {
+	return slices.Contains(r.AllowOrigins, "*") || r.Knows(req)
+}
+
+// Knows is Allows without "*". Only such a page may use what a browser adds by
+// itself: a client certificate, or a password that it remembers.
+func (r WebRules) Knows(req *http.Request) bool {
 	text := req.Header.Get("Origin")
-	if text == "" || isLoopbackOrigin(text) || slices.Contains(r.AllowOrigins, "*") {
+	if text == "" || isLoopbackOrigin(text) {
 		return true
 	}
 	page, ok := parseOrigin(text)
@@ -112,6 +118,9 @@ func (r WebRules) Peer(req *http.Request) Peer {
 		// An image or a link on another site's page comes with no Origin.
 		page == "" && req.Header.Get("Sec-Fetch-Site") == "cross-site" ||
 		slices.ContainsFunc(forwardingHeaders, func(name string) bool { return req.Header[name] != nil })
+	if !r.Knows(req) {
+		peer.CertName, peer.CertSubject = "", ""
+	}
 
 	// Each proxy adds its client at the end; what precedes that is the client's own claim.
 	for _, list := range slices.Backward(req.Header["X-Forwarded-For"]) {

@@ -44,3 +44,15 @@ func TestWebRules(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAKnownPageUsesTheCertificate(t *testing.T) {
+	rules := WebRules{AllowOrigins: []string{"*", "https://app.example"}}
+	ctx := WithPeer(t.Context(), Peer{Transport: "tls", CertName: "app", CertSubject: "CN=app"})
+	for page, known := range map[string]bool{"": true, "https://mq.example": true, "https://app.example": true, "https://other.example": false, "null": false} {
+		req := httptest.NewRequestWithContext(ctx, "GET", "https://mq.example/ws", nil)
+		req.Header.Set("Origin", page)
+		if peer := rules.Peer(req); !rules.Allows(req) || (peer.CertName != "") != known || (peer.CertSubject != "") != known {
+			t.Errorf("%q: allowed %v, peer %+v", page, rules.Allows(req), peer)
+		}
+	}
+}
