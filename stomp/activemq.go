@@ -26,6 +26,9 @@ func checkForeignDestination(text string) error {
 			return failf(titleDestination, "%.300q is a composite destination: bind the queues to an exchange and use /exchange/NAME, or use a frame for each", text)
 		}
 	}
+	if strings.Contains(text, "?consumer.") {
+		return failf(titleDestination, "%.300q has destination options: give them as headers, such as prefetch-count", text)
+	}
 	return nil
 }
 

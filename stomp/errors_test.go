@@ -49,6 +49,7 @@ var mistakes = [][3]string{
 	{"SUBSCRIBE id:1 destination:/queue/q selector:a=1", "Unsupported header", "headers exchange"},
 	{"SUBSCRIBE id:1 destination:/queue/q browser:true", "Unsupported header", "stream"},
 	{"SUBSCRIBE id:1 destination:/queue/q activemq.subscriptionName:n", "Unsupported header", "/topic/"},
+	{"SUBSCRIBE id:1 destination:/queue/q?consumer.prefetchSize=1", "Invalid destination", "prefetch-count"},
 	{"SUBSCRIBE id:1 destination:/queue/a.>", "Invalid destination", "#"},
 	{"SUBSCRIBE id:1 destination:/topic/a.>.b", "Invalid destination", "#"},
 	{"UNSUBSCRIBE id:other", "No subscription found", "other"},
