@@ -30,11 +30,24 @@ var known = []difference{
 	{name: "Global QoS", avoid: when(func(_ *model, ch *channel, qos *wire.BasicQos) bool {
 		return !qos.Global && ch.sharedPrefetch > 0 || qos.Global && len(ch.unacked)+len(ch.settledInTx)+len(ch.consumers) > 0
 	})},
+	{name: "Global QoS", avoid: func(m *model, st step) bool {
+		id := st.method.ID()
+		return m.clients[st.client].sharedPrefetch > 0 && (id == wire.BasicNackID || id == wire.BasicRejectID || id == wire.BasicRecoverID)
+	}},
+	{name: "Reused consumer tag", avoid: when(func(_ *model, ch *channel, c *wire.BasicConsume) bool {
+		return ch.holds(func(d delivery) bool { return d.consumer == c.ConsumerTag })
+	})},
 	{name: "Exclusive consumers", avoid: when(func(m *model, _ *channel, c *wire.BasicConsume) bool {
 		return c.Exclusive && m.kind(c.Queue) != "classic"
 	})},
 	{name: "Takeover", avoid: when(func(m *model, _ *channel, c *wire.BasicConsume) bool {
 		return m.kind(c.Queue) == "classic" && singleActive(m.queues[c.Queue]) && hasArg(c.Arguments, "x-priority")
+	})},
+	{name: "Turns", avoid: when(func(m *model, ch *channel, consume *wire.BasicConsume) bool {
+		c := ch.subscribe(consume)
+		return !singleActive(m.queues[c.Queue]) && m.kind(c.Queue) != "stream" && m.anyConsumer(func(other consumer) bool {
+			return other.Queue == c.Queue && other.priority == c.priority && (other.canFill || c.canFill)
+		})
 	})},
 	{name: "Turns", avoid: func(m *model, st step) bool {
 		_, multiple, _ := settles(st.method)
@@ -45,7 +58,9 @@ var known = []difference{
 	// Transactions.
 	{name: "Transactions", avoid: when(func(_ *model, ch *channel, _ *wire.TxCommit) bool { return ch.lostQueue })},
 	{name: "Transactions", avoid: func(m *model, st step) bool { return m.clients[st.client].transactional && m.mayReach(st, refusing) }},
-	{name: "Batches", avoid: when(func(m *model, ch *channel, _ *wire.TxCommit) bool { return ch.refused && m.hasConsumers() })},
+	{name: "Batches", avoid: when(func(m *model, ch *channel, _ *wire.TxCommit) bool {
+		return ch.refused && m.anyConsumer(func(consumer) bool { return true })
+	})},
 	{name: "Batches", avoid: func(m *model, st step) bool {
 		return m.clients[st.client].transactional && m.mayReach(st, func(q *wire.QueueDeclare) bool { return limited(q) && prioritised(q) })
 	}},
@@ -106,7 +121,7 @@ var known = []difference{
 	}},
 	{name: "Stream properties", blur: func(_ *model, p packet) packet {
 		if hasArg(p.props.Headers(), "x-stream-offset") {
-			p.props = p.props.WithHeaders(p.props.Headers().Without("CC"))
+			p.props = p.props.WithHeaders(p.props.Headers().Without("CC").Without("x-other"))
 			if !p.props.Persistent() {
 				p.props = p.props.Without(message.DeliveryMode)
 			}

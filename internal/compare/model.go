@@ -18,16 +18,33 @@ type model struct {
 type channel struct {
 	confirming, transactional bool
 	prefetch, sharedPrefetch  uint16
-	consumers                 map[string]*wire.BasicConsume
+	consumers                 map[string]consumer
 	unacked                   []delivery
 	settledInTx               []delivery
 	// Since its transaction began: a queue has gone, and it has nacked or rejected.
 	lostQueue, refused bool
 }
 
+type consumer struct {
+	*wire.BasicConsume
+	priority int64
+	canFill  bool
+}
+
+func (ch *channel) subscribe(m *wire.BasicConsume) consumer {
+	value, _ := m.Arguments.Get("x-priority")
+	priority, _ := value.Int()
+	return consumer{m, priority, !m.NoAck && ch.prefetch+ch.sharedPrefetch > 0}
+}
+
+// holds reports whether the channel has such a delivery unacked.
+func (ch *channel) holds(is func(delivery) bool) bool {
+	return slices.ContainsFunc(slices.Concat(ch.unacked, ch.settledInTx), is)
+}
+
 type delivery struct {
-	tag   uint64
-	queue string
+	tag             uint64
+	queue, consumer string
 }
 
 func newModel() *model { return &model{queues: make(map[string]*wire.QueueDeclare)} }
@@ -65,23 +82,16 @@ func (m *model) has(kind string) bool {
 	return m.anyQueue(func(q *wire.QueueDeclare) bool { return kindOf(q) == kind })
 }
 
-func (m *model) hasConsumers() bool {
-	return slices.ContainsFunc(m.clients[:], func(ch channel) bool { return len(ch.consumers) > 0 })
+func (m *model) anyConsumer(is func(consumer) bool) bool {
+	return slices.ContainsFunc(m.clients[:], func(ch channel) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Values(ch.consumers)), is)
+	})
 }
 
 // busy reports whether a queue has consumers or unacked messages.
 func (m *model) busy(queue string) bool {
-	for _, ch := range m.clients {
-		for _, c := range ch.consumers {
-			if c.Queue == queue {
-				return true
-			}
-		}
-		if slices.ContainsFunc(slices.Concat(ch.unacked, ch.settledInTx), func(d delivery) bool { return d.queue == queue }) {
-			return true
-		}
-	}
-	return false
+	return m.anyConsumer(func(c consumer) bool { return c.Queue == queue }) ||
+		slices.ContainsFunc(m.clients[:], func(ch channel) bool { return ch.holds(func(d delivery) bool { return d.queue == queue }) })
 }
 
 // settles returns the tag and the multiple flag of an ack, nack or reject.
@@ -101,9 +111,10 @@ func settles(m wire.Method) (tag uint64, multiple, ok bool) {
 func (m *model) resolve(st step) (step, bool) {
 	ch := &m.clients[st.client]
 	if consume, ok := st.method.(*wire.BasicConsume); ok {
-		// Deliveries from two queues to one channel would race for their tags.
+		// Deliveries from two queues to one channel would race for their tags, as
+		// would those to two readers of a stream.
 		for _, other := range ch.consumers {
-			if other.Queue != consume.Queue {
+			if other.Queue != consume.Queue || m.kind(other.Queue) == "stream" {
 				return st, false
 			}
 		}
@@ -173,9 +184,9 @@ func (ch *channel) noteSent(method wire.Method) {
 		}
 	case *wire.BasicConsume:
 		if ch.consumers == nil {
-			ch.consumers = make(map[string]*wire.BasicConsume)
+			ch.consumers = make(map[string]consumer)
 		}
-		ch.consumers[m.ConsumerTag] = m
+		ch.consumers[m.ConsumerTag] = ch.subscribe(m)
 	case *wire.BasicCancel:
 		delete(ch.consumers, m.ConsumerTag)
 	}
@@ -188,12 +199,12 @@ func (ch *channel) noteHeard(heard, sent wire.Method) {
 	case *wire.BasicCancel:
 		delete(ch.consumers, m.ConsumerTag)
 	case *wire.BasicDeliver:
-		if c := ch.consumers[m.ConsumerTag]; c != nil && !c.NoAck {
-			ch.unacked = append(ch.unacked, delivery{m.DeliveryTag, c.Queue})
+		if c, ok := ch.consumers[m.ConsumerTag]; ok && !c.NoAck {
+			ch.unacked = append(ch.unacked, delivery{m.DeliveryTag, c.Queue, c.ConsumerTag})
 		}
 	case *wire.BasicGetOk:
 		if get, ok := sent.(*wire.BasicGet); ok && !get.NoAck {
-			ch.unacked = append(ch.unacked, delivery{m.DeliveryTag, get.Queue})
+			ch.unacked = append(ch.unacked, delivery{tag: m.DeliveryTag, queue: get.Queue})
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -164,7 +165,7 @@ func (s *side) count(m *model) error {
 func (s *side) observe(m *model) (lines []string) {
 	for i, c := range s.clients {
 		heard := slices.Clone(c.heard)
-		slices.SortStableFunc(heard, func(a, b packet) int { return int(laneOf(a.method.ID()) - laneOf(b.method.ID())) })
+		slices.SortStableFunc(heard, byLane)
 		for _, p := range heard {
 			lines = append(lines, fmt.Sprintf("client %d gets %s", i, m.blur(p)))
 		}
@@ -195,4 +196,15 @@ func laneOf(id wire.MethodID) lane {
 		return deliveries
 	}
 	return replies
+}
+
+// byLane also puts cancels last and in order of tag, since they come in any order.
+func byLane(a, b packet) int {
+	cancelled := func(p packet) string {
+		if m, ok := p.method.(*wire.BasicCancel); ok {
+			return m.ConsumerTag
+		}
+		return ""
+	}
+	return cmp.Or(cmp.Compare(laneOf(a.method.ID()), laneOf(b.method.ID())), cmp.Compare(cancelled(a), cancelled(b)))
 }
