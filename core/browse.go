@@ -26,6 +26,7 @@ type Sighted struct {
 	State       State
 	Redelivered bool
 	Message     message.Message
+	Followed    bool // by others, on this page or the next
 }
 
 // The most that one page holds. It has at least one message if there is any.
@@ -43,7 +44,7 @@ func (s *Session) Browse(queueName string, after uint64, limit int) ([]Sighted, 
 		return nil, err
 	}
 	for {
-		p := page{after: store.Seq(after), limit: max(1, min(limit, maxPage))}
+		p := page{after: store.Seq(after), limit: max(1, min(limit, maxPage)) + 1} // one more, to see whether there is
 		found, err := s.browse(q, &p)
 		if len(found) > 0 || len(p.rows) == 0 || err != nil {
 			return found, err
@@ -68,7 +69,7 @@ func (s *Session) browse(q *queue, p *page) (found []Sighted, err error) {
 		return nil, err
 	}
 	w, bytes := s.enter(), 0
-	for i := 0; i < len(p.rows) && bytes < maxPageBytes; i++ {
+	for i := 0; i < len(p.rows) && len(found) < p.limit-1 && bytes < maxPageBytes; i++ {
 		r := &p.rows[i]
 		// Nothing pins these messages, so one may have been acked and cleaned up.
 		m, err := w.read(&r.item)
@@ -78,7 +79,7 @@ func (s *Session) browse(q *queue, p *page) (found []Sighted, err error) {
 			return nil, errUnreadable
 		}
 		bytes += len(m)
-		found = append(found, Sighted{uint64(r.Seq), r.state, r.Redelivered, q.decorate(&r.item, m)})
+		found = append(found, Sighted{uint64(r.Seq), r.state, r.Redelivered, q.decorate(&r.item, m), i+1 < len(p.rows) || i+1 == p.limit})
 	}
 	return found, nil
 }

@@ -37,6 +37,22 @@ const jobAddressPrefix = "amq.job."
 
 func isJobAddress(key []byte) bool { return bytes.HasPrefix(key, []byte(jobAddressPrefix)) }
 
+// at returns the job that has this reply address, if any.
+func (t *jobs) at(address []byte) *job {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if j := t.byName[string(address)]; j != nil && j.Address == string(address) {
+		return j
+	}
+	return nil
+}
+
+func (t *jobs) count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.byID)
+}
+
 func (c *Connection) newJob(m message.Message, mode JobMode) (*job, message.Message) {
 	j := &job{ref: c.vhost.ref(c.vhost.broker.newID()), jobRecord: jobRecord{
 		ID: rand.Text(), Address: jobAddressPrefix + rand.Text(), Queue: bytes.Clone(m.Key()),

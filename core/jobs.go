@@ -160,8 +160,8 @@ func (t *jobs) left(w *work, id store.ID, reason string) {
 
 // reply takes a worker's message. It needs the inbox's lock.
 func (t *jobs) reply(w *work, p *publication) {
+	j := t.at(p.msg.Key())
 	t.mu.Lock()
-	j := t.byName[string(p.msg.Key())]
 	wanted := j != nil && !j.final()
 	t.mu.Unlock()
 	if !wanted {

@@ -153,6 +153,7 @@ type LeaseChange struct {
 }
 
 // SettleLeases applies changes to leases of one queue and fills in their results.
+// Unlike other acks, they are among what a later Reply or AwaitSafe waits for.
 func (s *Session) SettleLeases(queueName string, changes []LeaseChange) error {
 	w := s.sync()
 	named, err := s.conn.useQueue(auth.Read, queueName)
@@ -170,6 +171,7 @@ func (s *Session) SettleLeases(queueName string, changes []LeaseChange) error {
 		for i := range n {
 			q.changeLease(w, &changes[i])
 		}
+		w.urgent = true
 		w.unlock(q)
 		changes = changes[n:]
 	}

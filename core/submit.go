@@ -1,9 +1,25 @@
 package core
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/core/store"
 )
+
+// ErrExhausted says that there is no room for another job or idempotency key
+// until old ones have expired.
+var ErrExhausted = errors.New("exhausted")
+
+// checkRoom keeps jobs and idempotency keys to a sixth of the memory each.
+// Consumers cannot free them, so together they must stay below the alarm.
+func (v *vhost) checkRoom(what string, count, bytesEach int) error {
+	if int64(count)*int64(bytesEach) < v.broker.pressure.limit/6 {
+		return nil
+	}
+	return refuse(ErrExhausted, "vhost '%s' holds %d %s, the most that --memory-limit has room for", v.name, count, what)
+}
 
 // JobMode says whether a message is a job, and what finishes it.
 type JobMode uint8
@@ -29,7 +45,7 @@ type Submission struct {
 type Receipt struct {
 	ID        string // the job's id or else the message's; for a duplicate, the first one's
 	Routed    bool
-	Refused   bool // by a full queue
+	Refused   bool // by a full queue, so that no queue has it
 	Duplicate bool
 }
 
@@ -62,15 +78,19 @@ func (s *Session) Submit(sub Submission) (Receipt, error) {
 			w.mark = max(w.mark, first.mark)
 			return Receipt{ID: first.ID, Routed: true, Duplicate: true}, nil
 		}
+		if err := v.checkRoom("idempotency keys", len(v.memos.byKey), memoBytes); err != nil {
+			return Receipt{}, err
+		}
 	}
-	if receipt.Routed = len(r.targets) > 0; !receipt.Routed {
+	toNoJob := len(r.targets) == 1 && r.targets[0].inbox && v.jobs.at(m.Key()) == nil
+	if receipt.Routed = len(r.targets) > 0 && !toNoJob; !receipt.Routed {
 		return receipt, nil
 	}
 	if err := w.broker.holdBack(s.reserved == 0, r.stores(p) || j != nil); err != nil {
 		return Receipt{}, err
 	}
 	if s.unreserve(); j != nil {
-		if err := j.attach(r, p); err != nil {
+		if err := firstError(j.attach(r, p), v.checkRoom("jobs", v.jobs.count(), jobBytes)); err != nil {
 			return Receipt{}, err
 		}
 	}
@@ -79,7 +99,7 @@ func (s *Session) Submit(sub Submission) (Receipt, error) {
 	if j != nil {
 		v.jobs.add(j)
 	}
-	r.admit(w, w.staged.messages)
+	r.admitEverywhereOrNowhere(w, w.staged.messages)
 	receipt.Refused, receipt.Duplicate = p.refused, p.duplicate && !p.admitted && !p.refused
 	if j != nil {
 		v.jobs.submitted(w, j, p)
@@ -93,6 +113,28 @@ func (s *Session) Submit(sub Submission) (Receipt, error) {
 		first.mark = w.mark
 	}
 	return receipt, nil
+}
+
+// admitEverywhereOrNowhere takes one message, and offers it to full queues first.
+// Its caller is told to try again, which must not double it in the others.
+func (r *run) admitEverywhereOrNowhere(w *work, one []publication) {
+	p := &one[0]
+	isFull := func(q *queue) bool { return !q.fits(1, int64(p.size)) }
+	if len(r.targets) == 1 || !slices.ContainsFunc(r.targets, isFull) {
+		r.admit(w, one)
+		return
+	}
+	var full, others run
+	for _, q := range r.targets {
+		if q.update(w); isFull(q) {
+			full.targets = append(full.targets, q)
+		} else {
+			others.targets = append(others.targets, q)
+		}
+	}
+	if full.admit(w, one); !p.refused {
+		others.admit(w, one)
+	}
 }
 
 // CheckMessage refuses what Submit would for the message's own sake, wherever it went.

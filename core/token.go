@@ -67,7 +67,7 @@ func (c *Connection) MakeToken(spec TokenSpec) (token string, expires time.Time,
 		return "", expires, err
 	}
 	// A token holds whole seconds, and must not end early.
-	expires = time.Now().Add(cmp.Or(spec.TTL, time.Hour) + time.Second - 1).Truncate(time.Second)
+	expires = time.Now().Add(cmp.Or(spec.TTL, time.Hour)).Add(time.Second - 1).Truncate(time.Second)
 	claims := scope{
 		jwt.RegisteredClaims{Issuer: c.identity.Name, Subject: cmp.Or(spec.Subject, rand.Text()), ExpiresAt: jwt.NewNumericDate(expires)},
 		c.vhost.name, spec.Publish, spec.Consume,

@@ -4,6 +4,7 @@ package httpapi
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warrenmq/warren/httpapi/api"
 	"github.com/warrenmq/warren/transports"
 )
 
@@ -76,8 +78,12 @@ func whenReady(current func() http.Handler) http.HandlerFunc {
 			h.ServeHTTP(w, req)
 			return
 		}
+		const status = http.StatusServiceUnavailable
 		w.Header().Set("Retry-After", "1")
-		http.Error(w, "not ready", http.StatusServiceUnavailable)
+		w.Header().Set("Content-Type", api.ProblemType)
+		w.WriteHeader(status)
+		problem := api.Problem{Title: http.StatusText(status), Status: status, Detail: "the broker is not ready: try again shortly"}
+		_ = json.NewEncoder(w).Encode(problem) // nothing to do for a client that has gone
 	}
 }
 

@@ -52,7 +52,7 @@ func TestWhatJSONLacks(t *testing.T) {
 
 func TestBadTables(t *testing.T) {
 	deep := strings.Repeat(`{"a":`, 200) + "1" + strings.Repeat("}", 200)
-	for _, text := range []string{`[]`, `{"a": 1e999}`, `{"a": {"$base64": "!"}}`, deep} {
+	for _, text := range []string{`[]`, `{"a": 1e999}`, `{"a": {"$base64": "!"}}`, deep, `{"a": "` + strings.Repeat("x", 1<<20) + `"}`} {
 		if json.Unmarshal([]byte(text), new(Table)) == nil {
 			t.Errorf("%.40s was taken", text)
 		}

@@ -27,6 +27,8 @@ const (
 	bytesKey = "$base64"
 	// maxNesting bounds the reader's recursion. A broker's own limit is usually lower.
 	maxNesting = 128
+	// maxValueBytes bounds its memory, which can be many times its input.
+	maxValueBytes = 1 << 20
 )
 
 // MarshalJSON writes an object.
@@ -132,6 +134,9 @@ func (t *Table) UnmarshalJSON(data []byte) error {
 
 // UnmarshalJSON reads any kind of JSON value.
 func (v *Value) UnmarshalJSON(data []byte) (err error) {
+	if len(data) > maxValueBytes {
+		return fmt.Errorf("headers or arguments take over %d bytes", maxValueBytes)
+	}
 	d := json.NewDecoder(bytes.NewReader(data))
 	d.UseNumber()
 	v.Value, err = readValue(d, maxNesting)

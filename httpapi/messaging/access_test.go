@@ -105,6 +105,8 @@ func TestLogin(t *testing.T) {
 	forged := token[:strings.LastIndex(token, ".")+1] + strings.Repeat("A", 43)
 	c.bearer(forged).do("GET /queues/q", "").refused(401, "token")
 
+	c.bearer(c.token(`{"consume": ["q"], "ttl": "106751d23h47m16s"}`)).counts("q", 0, 0, 0)
+
 	anonymous := c.with("Authorization", "")
 	anonymous.events("/queues/q/events?token=" + token)
 	equal(t, "challenges", len(anonymous.do("GET /queues/q", "").header.Values("WWW-Authenticate")), 2)
@@ -210,7 +212,7 @@ func TestOrigins(t *testing.T) {
 }
 
 func TestAnyOriginMeansTokensOnly(t *testing.T) {
-	_, c := start(t, warren.Config{AllowOrigin: []string{"*"}, DefaultUser: "guest"})
+	_, c := start(t, warren.Config{AllowOrigin: []string{"*"}})
 	page := c.with("Origin", "https://any.example.com")
 	page.bearer(c.token(`{"publish": ["q"]}`)).send("q", "allowed")
 	page.do("POST /queues/q/messages", "").refused(403, "token")
@@ -229,7 +231,7 @@ func TestWebhookRoutes(t *testing.T) {
 	}))
 	defer target.Close()
 	put := func(more string) string {
-		return decode[api.WebhookSecret](c.do("PUT /webhooks/w", `{"queue": "q", "url": "`+target.URL+`"`+more+`}`), 200).Secret
+		return decode[api.WebhookSecret](c.do("PUT /webhooks/w", `{"queue": "q", "url": "http://ann:hidden@`+target.Listener.Addr().String()+`"`+more+`}`), 200).Secret
 	}
 	first := put("")
 	equal(t, "secret of a repeated PUT", put(""), first)
@@ -245,7 +247,7 @@ func TestWebhookRoutes(t *testing.T) {
 	var hook messaging.Webhook
 	brokertest.Eventually(t, "both outcomes", func() bool {
 		answer := c.do("GET /webhooks/w", "")
-		equal(t, "secret shown", strings.Contains(answer.body, secret), false)
+		equal(t, "secret shown", strings.Contains(answer.body, secret) || strings.Contains(answer.body, "hidden"), false)
 		hook = decode[messaging.Webhook](answer, 200)
 		return hook.Delivered == 1 && len(hook.Failures) == 1
 	})

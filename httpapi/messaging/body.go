@@ -89,8 +89,8 @@ func decodeJSON[T any](data []byte, v *T, borrow bool) error {
 	if !utf8.Valid(data) {
 		return badRequest("the JSON body is not UTF-8: send other bytes as body_base64")
 	}
-	if tooDeep(data) {
-		return badRequest("the JSON body is nested more than %d deep: flatten it", maxJSONDepth)
+	if err := checkShape(data); err != nil {
+		return err
 	}
 	flags := json.DisallowUnknownFields | json.DontMatchCaseInsensitiveStructFields
 	if borrow {
@@ -107,15 +107,21 @@ func decodeJSON[T any](data []byte, v *T, borrow bool) error {
 	return nil
 }
 
-const maxJSONDepth = 10_000
+const (
+	maxJSONDepth = 10_000
+	// maxJSONItems is for the lists directly within the body's object, together.
+	maxJSONItems = 30_000
+)
 
-// tooDeep guards the stack, since the parser recurses without a limit.
-func tooDeep(data []byte) bool {
-	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) <= maxJSONDepth {
-		return false // this is many times faster than the loop
+// checkShape runs before the parser, which recurses without a limit, and makes a
+// struct of some hundred bytes from an item of three.
+func checkShape(data []byte) error {
+	count := func(b byte) int { return bytes.Count(data, []byte{b}) }
+	if count('[')+count('{') <= maxJSONDepth && count(',') < maxJSONItems {
+		return nil // this is many times faster than the loop
 	}
-	depth, quoted := 0, false
-	for i := 0; i < len(data) && depth <= maxJSONDepth; i++ {
+	depth, items, quoted := 0, 1, false
+	for i := 0; i < len(data); i++ {
 		switch b := data[i]; {
 		case b == '"':
 			quoted = !quoted
@@ -123,10 +129,16 @@ func tooDeep(data []byte) bool {
 			i++
 		case quoted:
 		case b == '[' || b == '{':
-			depth++
+			if depth++; depth > maxJSONDepth {
+				return badRequest("the JSON body is nested more than %d deep: flatten it", maxJSONDepth)
+			}
 		case b == ']' || b == '}':
 			depth = max(0, depth-1)
+		case b == ',' && depth == 2:
+			if items++; items > maxJSONItems {
+				return problem(http.StatusRequestEntityTooLarge, "the JSON body lists over %d items: split the request", maxJSONItems)
+			}
 		}
 	}
-	return depth > maxJSONDepth
+	return nil
 }

@@ -10,9 +10,6 @@ import (
 	"github.com/warrenmq/warren/httpapi/api"
 )
 
-// eventBatchBytes is about the most that a stream takes from the core for one write.
-const eventBatchBytes = 64 << 10
-
 type eventParams struct {
 	Heartbeat   api.Duration `json:"heartbeat" default:"45s" minimum:"1s" maximum:"1d" doc:"Send a comment after this much silence, so that proxies keep the stream open."`
 	LastEventID string       `json:"last_event_id" doc:"Stands in for the Last-Event-ID header."`
@@ -117,7 +114,7 @@ func queueEvents(c *call, p *queueEventParams, _ *none) (*api.Message, error) {
 		return nil, err
 	}
 	for stream := c.openEvents(&p.eventParams); ; {
-		c.pull(eventBatchBytes, api.MaxBatch)
+		c.pull()
 		taken := c.take()
 		for _, d := range taken {
 			shown, id := presentDelivery(d), ""

@@ -60,7 +60,7 @@ func getJob(c *call, p *waitParams, _ *none) (*api.Job, error) {
 		if len(changes) > 0 {
 			status = changes[len(changes)-1]
 		}
-		c.pull(0, 0)
+		c.pull()
 		if err = cmp.Or(err, c.err); err != nil || timeUp || status.Final() {
 			return presentJob(c.name, status), err
 		}
@@ -97,7 +97,7 @@ func jobEvents(c *call, p *eventParams, _ *none) (*api.Job, error) {
 			}
 			addEvent(stream, "", id, presentJob(c.name, status))
 		}
-		if c.pull(0, 0); stream.flush() != nil || id == finalEvent || !stream.wait(watch.Changed) {
+		if c.pull(); stream.flush() != nil || id == finalEvent || !stream.wait(watch.Changed) {
 			return nil, nil
 		}
 	}

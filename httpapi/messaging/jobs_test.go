@@ -76,6 +76,8 @@ func TestHowJobsEnd(t *testing.T) {
 		r.ack("q", m)
 		r.job(job, "running 1")
 		r.do("POST /queues/"+m.CorrelationID+"/messages", "").expect(404) // the id is no address
+		r.do("POST /queues/"+m.CorrelationID+"/messages?header.CC=amq.job.x", "forged").expect(404)
+		r.do("POST /queues/amq.job.mistyped/messages", "").expect(404)
 		r.send(m.ReplyTo, "after the ack")
 		r.job(job, "done 1 after the ack")
 
@@ -114,8 +116,9 @@ func TestJobsSurviveCrashes(t *testing.T) {
 		r.do("POST /queues/"+m.ReplyTo+"/messages?persistent=false", "result").expect(201)
 		r.ack("q", r.one("q", ""))
 		for seed := range uint64(3) {
-			r.flood(`"queue": "q"`, 1000, strings.Repeat("x", 1000)) // so that segments come and go
-			r.ack("q", r.receive("q", "max=1000")...)
+			r.send("q", strings.Repeat("x", 1<<20)) // so that segments come and go
+			r.do("DELETE /queues/q", "").expect(204)
+			r.declare("q", "")
 			time.Sleep(7 * time.Hour)
 			r.crash(seed)
 			equal(t, "result", *decode[api.Job](r.do("GET "+job, ""), 200).Result.Body, "result")

@@ -18,7 +18,6 @@ type link struct {
 	// What has been pulled.
 	started    bool // the consumer has
 	deliveries []core.Delivery
-	bytes      int
 	err        error // why there will be no more
 }
 
@@ -42,9 +41,6 @@ func (l *link) Reply([]byte) { l.started = true }
 
 func (l *link) Deliver(_ *core.Consumer, batch []core.Delivery) {
 	l.deliveries = append(l.deliveries, batch...)
-	for i := range batch {
-		l.bytes += len(batch[i].Message)
-	}
 }
 
 var errQueueDeleted = fmt.Errorf("%w: the queue was deleted", core.ErrNotFound)
@@ -57,11 +53,11 @@ func (*link) Got(core.Delivery, int)       {}
 func (*link) Confirm(uint64, uint64, bool) {}
 func (*link) Returned(message.Message)     {}
 
-// pull collects what is there, until it has this many bytes or messages.
-func (l *link) pull(maxBytes, maxCount int) {
+// pull collects what is there, up to the first batch of deliveries. The core bounds its size.
+func (l *link) pull() {
 	l.out.Flush()
 	for l.out.Pull() {
-		if l.bytes >= maxBytes || len(l.deliveries) >= maxCount {
+		if len(l.deliveries) > 0 {
 			l.Wake() // the core will not, until Pull has returned false
 			return
 		}
@@ -71,7 +67,7 @@ func (l *link) pull(maxBytes, maxCount int) {
 // take hands over the deliveries so far.
 func (l *link) take() []core.Delivery {
 	taken := l.deliveries
-	l.deliveries, l.bytes = nil, 0
+	l.deliveries = nil
 	return taken
 }
 

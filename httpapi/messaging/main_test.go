@@ -66,6 +66,8 @@ func start(t *testing.T, config warren.Config) (*brokertest.Broker, client) {
 // rig is a broker with the queue "q", on pipes, a fake clock and a disk that can crash.
 type rig struct {
 	client
+	memoryLimit int64 // from the next start on
+
 	fs        *crashfs.FS
 	broker    *core.Broker
 	messaging *messaging.Server
@@ -93,7 +95,7 @@ func (r *rig) dial(context.Context, string, string) (net.Conn, error) {
 func (r *rig) start(t testing.TB) {
 	logger := slog.New(slog.DiscardHandler)
 	var err error
-	r.broker, err = core.Open(core.Options{Log: journal.Options{Dir: "data", FS: r.fs, SegmentBytes: 1 << 20}, Logger: logger})
+	r.broker, err = core.Open(core.Options{Log: journal.Options{Dir: "data", FS: r.fs, SegmentBytes: 1 << 20}, Logger: logger, MemoryLimit: r.memoryLimit})
 	check(t, err)
 	handler := messaging.New(r.broker, messaging.Options{Logger: logger})
 	r.messaging, r.server = handler, httpapi.NewServer(httpapi.Options{Logger: logger, Messaging: func() http.Handler { return handler }})
@@ -299,7 +301,7 @@ type event struct{ Name, Data string }
 
 func (c client) events(path string) *stream {
 	c.t.Helper()
-	resp, err := c.request(c.t.Context(), "GET "+path, nil)
+	resp, err := c.request(c.t.Context(), "GET "+path, nil) //nolint:bodyclose // hangUp does
 	check(c.t, err)
 	s := &stream{t: c.t, lines: bufio.NewReader(resp.Body), hangUp: func() { _ = resp.Body.Close() }}
 	c.t.Cleanup(s.hangUp)

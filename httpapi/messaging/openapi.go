@@ -119,7 +119,7 @@ func (r *route) describeParams(all schemas) (list []parameter) {
 	if !r.public {
 		list = append(list, parameter{Name: "vhost", In: "query", Description: "A token's own, or else /, by default.", Schema: text})
 	}
-	if r.carries == oneMessage {
+	if r.carries != noMessage {
 		list = append(list, parameter{Name: "Idempotency-Key", In: "header", Description: "Makes a retry within 10 minutes store nothing.", Schema: text})
 	}
 	if r.events {

@@ -34,6 +34,7 @@ var refusals = []struct {
 	{core.ErrPrecondition, http.StatusBadRequest, "correct the request"},
 	{core.ErrUnsupported, http.StatusBadRequest, "correct the request"},
 	{core.ErrNotFound, http.StatusNotFound, "check the name and the vhost, or create it first"},
+	{core.ErrExhausted, http.StatusTooManyRequests, "try again once old ones have expired, or raise the limit"},
 	{core.ErrLocked, http.StatusConflict, "use another queue, or wait until that connection has closed"},
 	{core.ErrAccessRefused, http.StatusForbidden, "check the name, and what the user or token is allowed"},
 	{core.ErrNotAllowed, http.StatusForbidden, "check the vhost parameter, and the user's permissions there"},

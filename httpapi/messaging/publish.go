@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"net/http"
+	"strconv"
 	"unsafe"
 
 	"github.com/warrenmq/warren/core"
@@ -80,12 +81,19 @@ func publishBatch(c *call, _ *none, req *api.PublishRequest) (*api.PublishResult
 	if len(req.Messages) > api.MaxBatch {
 		return nil, problem(http.StatusRequestEntityTooLarge, "the batch has %d messages: split it into batches of at most %d", len(req.Messages), api.MaxBatch)
 	}
+	key := c.r.Header.Get("Idempotency-Key")
+	if err := checkShort("the idempotency key", key); err != nil {
+		return nil, err
+	}
 	messages := make([]message.Message, len(req.Messages))
 	for i := range messages {
 		var err error
 		if messages[i], err = c.composeItem(&req.Messages[i]); err != nil {
 			p := c.server.explain(err)
 			return nil, problem(p.Status, "messages[%d]: %s; none of the batch was sent", i, p.Detail)
+		}
+		if item := &req.Messages[i]; key != "" && item.IdempotencyKey == "" {
+			item.IdempotencyKey = key + "\n" + strconv.Itoa(i)
 		}
 	}
 	results := make([]api.PublishResult, len(messages))

@@ -144,6 +144,10 @@ func TestPublishAnswers(t *testing.T) {
 	c.do("POST /queues/once/messages?id=a", "").expect(201)
 	c.do("POST /queues/once/messages?id=a", "").is(200, `{"id":"a","duplicate":true}`)
 
+	brackets := strings.Repeat(`[{,"\`, 40_000)
+	c.flood(`"queue": "q"`, 1, brackets)
+	equal(t, "a body that only looks like deep JSON", *c.one("q", "").Body == brackets, true)
+
 	large := strings.Repeat("0123456789", 300_000)
 	c.try(t.Context(), "POST /queues/q/messages", io.MultiReader(strings.NewReader(large))).expect(201)
 	equal(t, "a large body in chunks", *c.one("q", "").Body == large, true)
@@ -177,6 +181,7 @@ func TestBatch(t *testing.T) {
 	}
 	c.do("POST /publish", `{"messages": [`+good+`, {"queue": "q", "body": "eleven long"}]}`).refused(413, "messages[1]")
 	c.do("POST /publish", `{"messages": [`+strings.Repeat(good+",", 1000)+good+`]}`).refused(413, "1000")
+	c.do("POST /publish", `{"messages": [`+strings.Repeat("{},", 100_000)+`{}]}`).refused(413, "lists over")
 	c.do("POST /publish", ``).refused(400, "messages")
 	c.do("POST /publish", `{"messages": []}`).is(200, `{"results":[]}`)
 	c.counts("q", 0, 0, 0)
@@ -240,6 +245,47 @@ func TestIdempotencyKeys(t *testing.T) {
 		lost.do("POST /queues/q/messages?persistent=false", "").expect(201)
 		r.crash(3)
 		lost.do("POST /queues/q/messages?persistent=false", "").expect(201)
+	})
+}
+
+func TestAKeyCoversAWholeBatch(t *testing.T) {
+	_, c := start(t, warren.Config{})
+	for range 2 {
+		c.with("Idempotency-Key", "k").do("POST /publish", `{"messages": [{"queue": "q"}, {"queue": "q"}]}`).expect(200)
+		c.counts("q", 2, 0, 0)
+	}
+}
+
+func TestARefusedMessageIsInNoQueue(t *testing.T) {
+	_, c := start(t, warren.Config{})
+	c.do("PUT /queues/q", `{"bindings": [{"exchange": "amq.fanout"}]}`).expect(200)
+	c.declare("full", `{"arguments": {"x-max-length": 1, "x-overflow": "reject-publish"}, "bindings": [{"exchange": "amq.fanout"}]}`)
+	c.send("full", "first")
+	c.do("POST /exchanges/amq.fanout/messages", "").refused(429, "full")
+	c.ack("full", c.one("full", ""))
+	c.do("POST /exchanges/amq.fanout/messages", "").expect(201)
+	c.counts("q", 1, 0, 0)
+}
+
+func TestKeysAndJobsCannotBlockOtherPublishers(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.memoryLimit = 1 << 20
+		r.crash(1)
+		keyed := func(key int) response {
+			return r.with("Idempotency-Key", fmt.Sprint(key)).do("POST /queues/q/messages", "")
+		}
+		key := 0
+		for keyed(key).status == 201 {
+			key++
+		}
+		keyed(key).refused(429, "idempotency keys")
+		keyed(0).expect(200)
+		for r.do("POST /queues/q/jobs", "").status == 202 {
+		}
+		r.do("POST /queues/q/jobs", "").refused(429, "jobs")
+		r.send("q", "plain")
+		time.Sleep(11 * time.Minute)
+		keyed(key).expect(201)
 	})
 }
 

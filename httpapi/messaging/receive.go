@@ -10,11 +10,7 @@ import (
 	"github.com/warrenmq/warren/httpapi/api"
 )
 
-const (
-	// maxReceiveBytes is where a response stops taking more messages.
-	maxReceiveBytes = 8 << 20
-	offsetArg       = "x-stream-offset"
-)
+const offsetArg = "x-stream-offset"
 
 type consumeParams struct {
 	Lease  api.Duration `json:"lease" default:"30s" minimum:"1ms" maximum:"12h" doc:"How long a message may stay unsettled before it goes back to its queue."`
@@ -68,16 +64,12 @@ func receive(c *call, p *receiveParams, req *api.ReceiveRequest) (*api.Received,
 	if err := c.session.Consume(spec); err != nil {
 		return nil, err
 	}
-	err := c.awaitDeliveries(p.Max, time.Duration(p.Wait))
+	err := c.awaitDeliveries(time.Duration(p.Wait))
 	c.stop()
 	taken := c.take()
 	if len(taken) == 0 && err != nil {
 		return nil, err
 	}
-	// A lease that ran out meanwhile has made room for one too many.
-	c.release(c.name, taken[min(len(taken), p.Max):])
-	taken = taken[:min(len(taken), p.Max)]
-
 	received.Messages = make([]api.Message, len(taken))
 	for i, d := range taken {
 		if alone {
@@ -95,11 +87,11 @@ func receive(c *call, p *receiveParams, req *api.ReceiveRequest) (*api.Received,
 	return nil, nil
 }
 
-// awaitDeliveries returns once there is one, or the consumer has started and the time is up.
-func (c *call) awaitDeliveries(most int, wait time.Duration) (err error) {
+// awaitDeliveries returns once the poll has its one batch, or the consumer has started and the time is up.
+func (c *call) awaitDeliveries(wait time.Duration) (err error) {
 	var timer <-chan time.Time
 	for over := wait == 0; err == nil; {
-		if c.pull(maxReceiveBytes, most); len(c.deliveries) > 0 || c.err != nil || c.started && over {
+		if c.pull(); len(c.deliveries) > 0 || c.err != nil || c.started && over {
 			break
 		}
 		if timer == nil && !over {

@@ -2,12 +2,10 @@ package messaging_test
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -100,6 +98,24 @@ func TestWhatEndsAWaitingPoll(t *testing.T) {
 	})
 }
 
+// The deadlines for reading and writing must not cut a wait short.
+func TestLongWaitsOnBothVersionsOfHTTP(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		second := &http.Transport{DialContext: r.dial, Protocols: new(http.Protocols)}
+		second.Protocols.SetUnencryptedHTTP2(true)
+		for _, c := range []client{r.client, newClient(t, second, "localhost")} {
+			stream := c.events(news)
+			r.do("POST /queues/q/messages?delay=59s", "late").expect(201)
+			got := decode[api.Received](c.do("POST /queues/q/receive?wait=60s", `{"ack": ["stale"]}`), 200).Messages
+			equal(t, "bodies", bodies(got), []string{"late"})
+			c.ack("q", got...)
+			r.announce("still open")
+			stream.message("still open")
+			stream.hangUp()
+		}
+	})
+}
+
 func TestAResponseThatIsNotReadGoesBack(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
 		r.send("q", strings.Repeat("x", 100_000))
@@ -126,11 +142,11 @@ func TestAResponseThatIsNotReadGoesBack(t *testing.T) {
 
 func TestAResponseIsBounded(t *testing.T) {
 	_, c := start(t, warren.Config{})
-	for range 10 {
+	for range 6 {
 		c.do("POST /queues/q/messages?persistent=false", strings.Repeat("x", 1<<20)).expect(201)
 	}
-	equal(t, "messages", len(c.receive("q", "max=1000")), 8)
-	c.counts("q", 2, 8, 0)
+	equal(t, "messages", strings.Count(c.do("POST /queues/q/receive?max=1000", "").body, `"lease"`), 4)
+	c.counts("q", 2, 4, 0)
 }
 
 func TestCrashesLoseNothing(t *testing.T) {
@@ -152,15 +168,27 @@ func TestCrashesLoseNothing(t *testing.T) {
 	})
 }
 
+func TestASettleThatWasAnsweredSurvivesACrash(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.send("q", "a", "b", "c", "d")
+		held := leases(r.receive("q", "max=3")...)
+		r.settle("q", api.SettleRequest{Ack: held[:1], Reject: held[1:2], Retry: []api.Retry{{Lease: held[2], Delay: new(api.Duration(time.Hour))}}})
+		r.crash(1)
+		r.counts("q", 1, 0, 1)
+		r.do("POST /queues/q/receive", toJSON(api.ReceiveRequest{Ack: leases(r.one("q", ""))})).expect(200)
+		r.crash(2)
+		r.counts("q", 0, 0, 1)
+	})
+}
+
 func TestAThousandPollsOnOneConnection(t *testing.T) {
-	_, c := start(t, warren.Config{})
-	var dials atomic.Int32
-	transport := &http2.Transport{AllowHTTP: true, DialTLSContext: func(_ context.Context, network, addr string, _ *tls.Config) (net.Conn, error) {
-		dials.Add(1)
-		return net.Dial(network, addr)
-	}}
-	defer transport.CloseIdleConnections()
-	c.http = &http.Client{Transport: transport}
+	b, c := start(t, warren.Config{})
+	socket, err := net.Dial("tcp", b.Addr("http"))
+	check(t, err)
+	defer func() { _ = socket.Close() }()
+	conn, err := new(http2.Transport).NewClientConn(socket) //nolint:staticcheck // a client other than the server's own package
+	check(t, err)
+	c.http = &http.Client{Transport: conn}
 	c.counts("q", 0, 0, 0)
 	var polls []<-chan response
 	for range 1000 {
@@ -175,7 +203,6 @@ func TestAThousandPollsOnOneConnection(t *testing.T) {
 	c.counts("q", 0, 1000, 0)
 	c.ack("q", all...)
 	c.counts("q", 0, 0, 0)
-	equal(t, "connections", dials.Load(), 1)
 }
 
 func TestStreams(t *testing.T) {

@@ -26,12 +26,10 @@ func browse(c *call, p *browseParams, _ *none) (*api.Page, error) {
 		page.Messages[i] = present(f.Message)
 		page.Messages[i].State, page.Messages[i].Redelivered = string(f.State), f.Redelivered
 	}
-	last := found[len(found)-1].Cursor
-	more, err := c.session.Browse(c.name, last, 1)
-	if len(more) > 0 {
-		page.Next = strconv.FormatUint(last, 10)
+	if last := found[len(found)-1]; last.Followed {
+		page.Next = strconv.FormatUint(last.Cursor, 10)
 	}
-	return page, err
+	return page, nil
 }
 
 func redrive(c *call, _ *none, req *api.RedriveRequest) (*api.Redriven, error) {

@@ -134,7 +134,7 @@ func (s *subscription) addGap(stream *eventStream, number uint64) {
 
 // collect makes events of what the queue has, after a gap if it has dropped any.
 func (s *subscription) collect() {
-	s.pull(eventBatchBytes, api.MaxBatch)
+	s.pull()
 	batch := s.take()
 	s.taken += uint64(len(batch))
 	if gone := s.session.Departed(s.queue); gone > s.taken+s.missed {

@@ -2,6 +2,7 @@ package messaging
 
 import (
 	"cmp"
+	"net/url"
 	"time"
 
 	"github.com/warrenmq/warren/core"
@@ -60,6 +61,9 @@ func getWebhook(c *call, _, _ *none) (*Webhook, error) {
 	hook, err := c.session.Webhook(c.name)
 	if err != nil {
 		return nil, err
+	}
+	if target, err := url.Parse(hook.URL); err == nil {
+		hook.URL = target.Redacted()
 	}
 	return &Webhook{
 		Name: hook.Name, Queue: hook.Queue, URL: hook.URL, Concurrency: hook.Concurrency, Timeout: api.Duration(hook.Timeout),
