@@ -3,10 +3,11 @@
 package main
 
 import (
-	_ "embed"
+	"embed"
 	"flag"
 	"html/template"
 	"log"
+	"net"
 	"net/http"
 	"time"
 )
@@ -14,21 +15,31 @@ import (
 //go:embed index.html
 var source string
 
+//go:embed chat.js
+var script embed.FS
+
 var page = template.Must(template.New("chat").Parse(source))
 
-func handler(brokerURL string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
+func handler(brokerURL string) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /chat.js", http.FileServerFS(script))
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		if err := page.Execute(w, brokerURL); err != nil {
 			log.Print(err)
 		}
-	}
+	})
+	return mux
 }
 
 func main() {
 	url := flag.String("url", "ws://localhost:15672/ws", "the broker's WebSocket")
 	addr := flag.String("listen", "localhost:8080", "where to serve the page")
 	flag.Parse()
-	log.Printf("open http://%s/ in two windows", *addr)
-	server := http.Server{Addr: *addr, Handler: handler(*url), ReadHeaderTimeout: 10 * time.Second}
-	log.Fatal(server.ListenAndServe())
+	listener, err := net.Listen("tcp", *addr)
+	if err != nil {
+		log.Fatal(err)
+	}
+	log.Printf("open http://%s/ in two windows", listener.Addr())
+	server := http.Server{Handler: handler(*url), ReadHeaderTimeout: 10 * time.Second}
+	log.Fatal(server.Serve(listener))
 }

@@ -8,8 +8,8 @@ import (
 
 func TestPageNamesTheBrokerAsText(t *testing.T) {
 	w := httptest.NewRecorder()
-	handler("ws://localhost:1/ws?</script>")(w, httptest.NewRequest("GET", "/", nil))
-	if want := `new WebSocket("ws://localhost:1/ws?\u003c/script\u003e"`; !strings.Contains(w.Body.String(), want) {
+	handler(`ws://localhost:1/ws?"><script>`).ServeHTTP(w, httptest.NewRequest("GET", "/", nil))
+	if want := `data-broker="ws://localhost:1/ws?&#34;&gt;&lt;script&gt;"`; !strings.Contains(w.Body.String(), want) {
 		t.Errorf("the page lacks %s:\n%s", want, w.Body)
 	}
 }
