@@ -59,14 +59,24 @@ use_node_packages() {
 # `warren serve` that runs until the step ends.
 use_broker() {
   export AMQP_URL=${1:-}
-  [[ -z $AMQP_URL ]] || return 0
+  [[ -n $AMQP_URL ]] || start_broker --stomp off --http off
+}
+
+# broker_url SCHEME prints the URL of one of the new broker's listeners.
+broker_url() {
+  grep -o " $1://.*" "$scratch/broker.out" | cut -c2-
+}
+
+# start_broker FLAG... runs `warren serve` until the step ends, and exports AMQP_URL.
+start_broker() {
+  export AMQP_URL
   go build -o "$scratch/warren" ./cmd/warren
   : >"$scratch/broker.out"
-  "$scratch/warren" serve --data-dir "$scratch/data" --amqp 127.0.0.1:0 --stomp off --http off \
+  "$scratch/warren" serve --data-dir "$scratch/data" --amqp 127.0.0.1:0 "$@" \
     --min-free-disk 16MiB >"$scratch/broker.out" 2>"$scratch/broker.log" &
   broker_pid=$!
   local deadline=$((SECONDS + 60))
-  until AMQP_URL=$(grep -o 'amqp://.*/$' "$scratch/broker.out"); do
+  until AMQP_URL=$(broker_url amqp); do
     if ! kill -0 "$broker_pid" 2>/dev/null || ((SECONDS > deadline)); then
       die "the broker did not start"
     fi

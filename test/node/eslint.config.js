@@ -1,4 +1,9 @@
 import js from '@eslint/js';
 import globals from 'globals';
 
-export default [js.configs.recommended, { languageOptions: { globals: globals.node } }];
+// eslint runs from the repository's root, so that it covers the example pages.
+export default [
+  js.configs.recommended,
+  { files: ['test/node/**/*.{js,cjs}'], languageOptions: { globals: globals.node } },
+  { files: ['examples/**/*.js'], languageOptions: { globals: globals.browser } },
+];
