@@ -12,6 +12,7 @@ type publication struct {
 	traits     *store.Traits
 	due        int64
 	body       journal.BodyID // once it is in the log
+	spilled    journal.BodyID // once it is in the scratch log
 	size       uint32
 	priority   uint8
 	persistent bool
@@ -58,11 +59,12 @@ func (q *queue) admit(w *work, p *publication) {
 		q.stream.append(&it.Entry)
 		return
 	}
-	q.resident += int64(len(it.msg))
-	if q.resident > leastResident && !q.affords(w, stored) {
+	w.admitting = p
+	if q.resident += it.resident(); !q.affords(w, stored) {
 		q.evict(w, &it)
 	}
 	q.place(w, &it)
+	w.admitting = nil
 }
 
 // record logs a new entry, whose delivery then waits for the commit.
@@ -87,7 +89,7 @@ func (q *queue) screen(w *work, p *publication, it *item, stored bool) bool {
 	if !q.fits(1, int64(p.size)) {
 		p.refused = true
 		if q.settings.overflow == rejectAndDeadLetter {
-			q.resident += int64(len(it.msg))
+			q.resident += it.resident()
 			it.Traits = retrait(it, func(t *store.Traits) { t.Group, t.Job = 0, 0 })
 			q.kill(w, it, tooLong)
 		}
@@ -106,7 +108,8 @@ func (q *queue) delay(it *item, p *publication) {
 	due := p.due
 	if q.relay != nil {
 		due = max(due, dueAfter(it.Time, pluginDelay(p.msg.Properties())))
-		it.Traits = nil // they count in the queues that it goes on to
+		// The others count in the queues that it goes on to.
+		it.Traits = retrait(it, func(t *store.Traits) { *t = store.Traits{DeadLetter: t.DeadLetter} })
 	}
 	if due > it.Time {
 		it.Due = due
@@ -118,20 +121,29 @@ func (q *queue) delay(it *item, p *publication) {
 
 // affords reports whether the queue may keep what it has in memory.
 func (q *queue) affords(w *work, stored bool) bool {
-	b := w.broker
-	if stored {
-		return q.resident <= persistentResident && len(q.consumers) > 0 && !b.pressure.tight()
+	b, small, served := w.broker, q.resident <= leastResident, len(q.consumers) > 0
+	switch {
+	case small && served:
+		return true
+	case stored:
+		return (small || served && q.resident <= persistentResident) && !b.pressure.tight(w.incoming)
 	}
-	return q.resident <= transientResident && !b.pressure.tight() || b.log.Full()
+	return q.resident <= transientResident && !b.pressure.tight(w.incoming) || b.log.Full()
 }
 
-// evict leaves an item's message to the disk.
+// evict leaves an item's message to the disk. One that is being admitted to
+// several queues is written there once.
 func (q *queue) evict(w *work, it *item) {
 	if it.Body == 0 {
-		it.Body = w.broker.scratch.Append(it.msg)
 		q.spilled++
+		if p := w.admitting; p != nil && p.spilled != 0 {
+			it.Body = p.spilled
+			w.broker.scratch.Retain(it.Body)
+		} else if it.Body = w.broker.scratch.Append(it.msg); p != nil {
+			p.spilled = it.Body
+		}
 	}
-	q.resident -= int64(len(it.msg))
+	q.resident -= it.resident()
 	it.msg = nil
 }
 
@@ -185,6 +197,7 @@ func (q *queue) offer(w *work, it *item) {
 func (q *queue) putBack(it *item) {
 	it.Due = 0
 	q.ready.admit(q.settings.rank(it.Priority), it).returned.push(it)
+	q.ready.returned++
 }
 
 // retrait returns a changed copy of an item's traits.

@@ -56,6 +56,7 @@ type Broker struct {
 	lastID   atomic.Uint64
 	damaged  atomic.Uint64
 	stopping atomic.Bool
+	stop     chan struct{} // closed when stopping is set
 
 	mu     sync.RWMutex
 	vhosts map[string]*vhost
@@ -76,6 +77,7 @@ func Open(options Options) (*Broker, error) {
 	}
 	b := &Broker{
 		options: options,
+		stop:    make(chan struct{}),
 		logger:  cmp.Or(options.Logger, slog.Default()),
 		vhosts:  make(map[string]*vhost),
 		users:   make(map[string]*user),
@@ -118,7 +120,11 @@ func (b *Broker) DamagedMessages() uint64 { return b.damaged.Load() }
 
 // BeginShutdown says that the connections about to end are not leaving of their
 // own accord: auto-delete queues stay, and no delivery attempt is counted.
-func (b *Broker) BeginShutdown() { b.stopping.Store(true) }
+func (b *Broker) BeginShutdown() {
+	if !b.stopping.Swap(true) {
+		close(b.stop)
+	}
+}
 
 // Close commits what is pending and unlocks the data directory. The front ends
 // must have closed their sessions. It is safe to call twice.
@@ -187,12 +193,31 @@ func (b *Broker) background(task func(*work)) {
 	w := b.getWork()
 	task(w)
 	for w.announce(false); len(w.tending) > 0; w.announce(false) {
-		if b.stopping.Load() || b.log.Uncommitted() > maxUncommitted && b.log.Wait(w.mark) != nil {
+		if b.stopping.Load() || b.log.Uncommitted() > maxUncommitted && !b.awaitCommit(w.mark) {
 			return
 		}
 		w.tendRound()
 	}
 	w.release()
+}
+
+type commitSignal chan struct{}
+
+func (c commitSignal) Committed() { close(c) }
+
+// awaitCommit gives up when the broker stops, as a full disk can hold a commit for ever.
+func (b *Broker) awaitCommit(mark journal.Mark) bool {
+	committed := make(commitSignal)
+	if !b.log.Notify(mark, committed) {
+		return true
+	}
+	select {
+	case <-committed:
+		return true
+	case <-b.stop:
+	case <-b.log.Failed():
+	}
+	return false
 }
 
 // change runs an operator's change and waits until it is safe.

@@ -21,6 +21,8 @@ type ConsumerSpec struct {
 	// Poll says that it stands for one request: it gets one batch, of at most about
 	// 4 MiB, and an auto-delete queue outlives it.
 	Poll bool
+	// KeepQueue says that an auto-delete queue outlives it in any case.
+	KeepQueue bool
 	// Reply reaches the Sink before the first delivery.
 	Reply []byte
 }
@@ -77,7 +79,7 @@ func (s *Session) Consume(spec ConsumerSpec) error {
 	}
 	c := &Consumer{
 		Tag: spec.Tag, session: s, noAck: spec.NoAck, exclusive: spec.Exclusive, prefetch: s.prefetch,
-		timeout: unset, lease: ceilMillis(spec.Lease), poll: spec.Poll,
+		timeout: unset, lease: ceilMillis(spec.Lease), poll: spec.Poll, keepQueue: spec.Poll || spec.KeepQueue,
 	}
 	if err := c.readArgs(spec); err != nil {
 		return err
@@ -211,7 +213,7 @@ func (c *Consumer) end(w *work) {
 	q.mu.Lock()
 	q.detach(w, c)
 	unused := func() bool { return len(q.consumers) == 0 }
-	last := q.spec.AutoDelete && unused() && (!c.poll || q.source != nil)
+	last := q.spec.AutoDelete && unused() && (!c.keepQueue || q.source != nil)
 	w.unlock(q)
 	if last && !w.broker.stopping.Load() {
 		q.vhost.deleteQueueIf(w, q, unused)

@@ -17,6 +17,7 @@ type Consumer struct {
 	prefetch  int // 0 for no limit
 	priority  int64
 	lease     int64 // how long each delivery is leased for; 0 if they are not
+	keepQueue bool
 	poll      bool
 	timeout   int64 // for an ack; none unless above 0
 

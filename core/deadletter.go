@@ -19,7 +19,7 @@ const (
 	overLimit cause = "delivery_limit"
 )
 
-// storedCauses gives a dead letter that cannot move a due time that says so in
+// storedCauses gives a dead letter that has not moved yet a due time that says so in
 // the log: minus one, less its index here.
 var storedCauses = []cause{rejected, expired, tooLong, overLimit}
 
@@ -37,15 +37,22 @@ func (q *queue) resume(w *work, it *item) {
 	q.putBack(it)
 }
 
-// stick keeps a corpse that could not move, as a corpse even across a restart.
-func (q *queue) stick(w *work, c corpse) {
+// certify logs a death, so that a restart does not bring the message back to life.
+func (q *queue) certify(w *work, c *corpse) {
 	if c.Due >= 0 && q.stores(&c.item) && q.relay == nil {
 		c.Due = -1 - int64(slices.Index(storedCauses, c.cause))
 		w.records.Attempt(q.ref, c.Seq, c.Trait().Attempts, c.Due)
 	}
-	q.dying.stuck.push(c)
-	// The pause grows with their number, as each try reads them all.
-	q.dying.retryAt = w.now() + max(stuckPause, int64(q.dying.stuck.len()/10))
+}
+
+// stick keeps a corpse that could not move.
+func (q *queue) stick(w *work, c corpse) {
+	q.certify(w, &c)
+	d := &q.dying
+	if d.stuck.push(c); d.retryAt == 0 {
+		// The pause grows with their number, as each try reads them all.
+		d.retryAt = w.now() + max(stuckPause, int64(d.len()/10))
+	}
 }
 
 // deathRow holds the messages that are to move to another exchange. That takes
@@ -57,11 +64,17 @@ type deathRow struct {
 	moving  int
 
 	pausedUntil, retryAt int64 // 0 if not
+	noDisk               bool  // is the reason for the pause
 }
 
 func (d *deathRow) len() int       { return d.waiting.len() + d.stuck.len() + d.moving }
-func (d *deathRow) crowded() bool  { return d.waiting.len() >= slice }
 func (d *deathRow) workable() bool { return d.waiting.len() > 0 && d.moving == 0 && d.pausedUntil == 0 }
+
+// crowded reports whether more deaths should wait for earlier ones to move. They
+// do not wait for a full disk, which only the consumers behind them can free.
+func (q *queue) crowded() bool {
+	return q.dying.waiting.len() >= slice && (!q.dying.noDisk || len(q.consumers) == 0)
+}
 
 func (d *deathRow) nextTry() int64 {
 	due := int64(never)
@@ -76,7 +89,7 @@ func (d *deathRow) nextTry() int64 {
 
 func (d *deathRow) retryDue(now int64) {
 	if d.pausedUntil <= now {
-		d.pausedUntil = 0
+		d.pausedUntil, d.noDisk = 0, false
 	}
 	if d.retryAt != 0 && d.retryAt <= now {
 		for d.waiting.len() > 0 {
@@ -97,6 +110,10 @@ func (q *queue) kill(w *work, it *item, why cause) {
 		q.dedup.release(it)
 	}
 	q.dying.waiting.push(corpse{*it, why})
+	// The other causes would come about again by themselves.
+	if why == rejected || why == overLimit {
+		q.certify(w, q.dying.waiting.back())
+	}
 }
 
 // How much one step moves, and how long it waits when it cannot, in milliseconds.
@@ -124,7 +141,7 @@ func (q *queue) collect(w *work) (moves []move) {
 		}
 		if pause != 0 {
 			if len(moves) == 0 {
-				d.pausedUntil = w.now() + pause
+				d.pausedUntil, d.noDisk = w.now()+pause, pause == stuckPause
 			}
 			break
 		}
@@ -165,7 +182,7 @@ func (q *queue) bury(w *work, moves []move) {
 func (q *queue) routeCorpse(w *work, mv *move, m message.Message) {
 	var visited []string
 	if q.relay != nil {
-		mv.next = w.released(m)
+		mv.next = w.released(m, mv.Trait().DeadLetter)
 	} else if mv.settings.deadLetterExchange == nil {
 		return // the settings changed while it was dying
 	} else {
@@ -219,6 +236,7 @@ func (q *queue) transfer(w *work, moves []move, done func(mv *move, moved bool))
 		}
 		if !q.deleted {
 			mv.next.persistent = mv.next.persistent || mv.inLog() && q.durable
+			w.incoming = int64(len(mv.targets) * len(mv.next.msg))
 			for _, target := range mv.targets {
 				target.admit(w, &mv.next)
 			}

@@ -46,19 +46,19 @@ func pluginDelay(props message.Properties) int64 {
 
 // released returns a message that has waited, ready to be routed. Negating its
 // delay, as the plugin does, is also what keeps it from waiting again.
-func (w *work) released(m message.Message) publication {
+func (w *work) released(m message.Message, deadLetter bool) publication {
 	props := m.Properties()
 	delay := -pluginDelay(props)
 	value := message.Int64(delay)
 	if delay >= math.MinInt32 {
 		value = message.Int32(int32(delay))
 	}
-	var traits store.Traits
+	traits := store.Traits{DeadLetter: deadLetter}
 	if text, ok := props.Text(message.Expiration); ok {
 		ttl, _ := strconv.ParseInt(string(text), 10, 64) // checked when it was published
 		traits.Lifetime = min(ttl, longestTime) + 1
 	}
 	p := w.forward(m.WithProperties(props.WithHeaders(props.Headers().With(delayHeader, value))), traits)
-	p.forwarded = false // this is the client's publish arriving, so dedup judges it
+	p.forwarded = deadLetter // otherwise this is a client's publish arriving, which dedup judges
 	return p
 }

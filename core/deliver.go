@@ -2,6 +2,7 @@ package core
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/warrenmq/warren/core/store/journal"
 )
@@ -128,10 +129,35 @@ func (c *Consumer) takeCommitted() *[]item {
 	return taken
 }
 
+// maxUnforeseenBytes bounds the properties that one batch brings in from disk,
+// whose size its queue did not know when it assigned them.
+const maxUnforeseenBytes = 1 << 20
+
+// handBack returns collected items to the front of what is assigned to c.
+func (c *Consumer) handBack(w *work, items []item) {
+	q := c.queue
+	q.mu.Lock()
+	defer w.unlock(q)
+	if !c.attached {
+		for i := range items {
+			q.settle(w, c, &items[i], unsent)
+		}
+		return
+	}
+	if c.assigned == nil {
+		c.assigned = getItems()
+	}
+	*c.assigned = slices.Insert(*c.assigned, 0, items...)
+	if c.assignedBytes = maxAssignedBytes; !c.scheduled {
+		c.scheduled = true
+		w.wakes = append(w.wakes, wake{consumer: c})
+	}
+}
+
 // loadAll fills w.deliveries and returns the matching items. Those whose message
 // is lost are noted as settled. After an error it returns all the others.
 func (w *work) loadAll(c *Consumer, items []item) ([]item, error) {
-	kept := 0
+	kept, loaded := 0, 0
 	for i := range items {
 		it := &items[i]
 		m := it.msg
@@ -143,6 +169,10 @@ func (w *work) loadAll(c *Consumer, items []item) ([]item, error) {
 			} else if err != nil {
 				return append(items[:kept], items[i:]...), err
 			}
+		}
+		if loaded += len(m) - it.weight(); loaded > maxUnforeseenBytes && kept > 0 && !c.poll {
+			c.handBack(w, items[i:])
+			break
 		}
 		d := extend(&w.deliveries)
 		d.Message, d.Redelivered = m, it.Redelivered

@@ -39,6 +39,14 @@ func extend[T any](list *[]T) *T {
 
 func (it *item) inLog() bool { return it.Body != 0 && !scratch.Holds(it.Body) }
 
+// resident is the memory that it takes to have the message at hand.
+func (it *item) resident() int64 {
+	if it.msg == nil {
+		return 0
+	}
+	return int64(len(it.msg)) + itemBytes
+}
+
 // weight is the message's size, less its properties if it is on disk.
 func (it *item) weight() int { return max(len(it.msg), int(it.Size)) }
 

@@ -178,9 +178,7 @@ func (s *Session) pull(w *work) {
 		}
 		clear(w.notices)
 		w.notices = w.notices[:0]
-		if s.out.backlog.Add(-weight)+weight > maxAnswerBacklog {
-			s.out.nudge()
-		}
+		s.out.unburden(weight)
 	}
 	if c != nil {
 		s.deliver(w, c)

@@ -25,6 +25,7 @@ type Output struct {
 	driving          *work
 	current          *Session
 	calls, publishes int
+	holding          int64 // in half-sent messages and open transactions
 
 	pulling *work // of the goroutine that calls Pull
 
@@ -79,6 +80,12 @@ func (o *Output) Flush() {
 // Backlogged reports whether Flush would wait for the client to read. Any
 // goroutine may call it.
 func (o *Output) Backlogged() bool { return o.backlog.Load() > maxAnswerBacklog }
+
+func (o *Output) unburden(bytes int64) {
+	if o.backlog.Add(-bytes)+bytes > maxAnswerBacklog {
+		o.nudge()
+	}
+}
 
 // Interrupt ends, now and from now on, the waits of the goroutine that drives
 // the sessions. It is for when the byte stream has failed.

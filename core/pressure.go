@@ -23,13 +23,16 @@ type pressure struct {
 	logger *slog.Logger
 	used   atomic.Int64
 	alarm  atomic.Bool
+	// Half-sent messages and open transactions free their memory only by going on.
+	// During an alarm one output at a time may, so that all finish and few grow.
+	favoured atomic.Pointer[Output]
 
 	mu     sync.Mutex
 	relief chan struct{}
 }
 
-// tight reports whether new messages should go to disk.
-func (p *pressure) tight() bool { return p.used.Load() > p.limit/4 }
+// tight reports whether new messages, of about this size, should go to disk.
+func (p *pressure) tight(incoming int64) bool { return p.used.Load()+incoming > p.limit/4 }
 
 func (p *pressure) alarming() bool {
 	if p.alarm.Load() {
@@ -82,6 +85,36 @@ func (b *Broker) holdBack(memory, disk bool) error {
 		p.logger.Warn("publishers are blocked", "reason", reason)
 	}
 	return &Blocked{reason, relief}
+}
+
+// holdBack is Broker.holdBack for a publish that takes memory.
+func (o *Output) holdBack(disk bool) error {
+	p := &o.broker.pressure
+	for {
+		err := o.broker.holdBack(true, disk)
+		if err == nil || o.holding == 0 {
+			return err
+		}
+		// The error has its channel already, so it hears if the turn ends after this look.
+		switch favoured := p.favoured.Load(); {
+		case favoured == o || favoured == nil && p.favoured.CompareAndSwap(nil, o):
+			return o.broker.holdBack(false, disk)
+		case favoured != nil:
+			return err
+		}
+	}
+}
+
+// hold counts bytes that the output's sessions keep for a publish to come.
+func (o *Output) hold(bytes int64) {
+	if bytes == 0 {
+		return
+	}
+	p := &o.broker.pressure
+	o.holding += bytes
+	if p.charge(bytes); o.holding == 0 && p.favoured.CompareAndSwap(o, nil) {
+		p.relieve()
+	}
 }
 
 func (b *Broker) shortage(memory, disk bool) string {

@@ -65,6 +65,12 @@ func (r *run) stores(p *publication) bool { return r.durable || r.logged && p.pe
 
 // admit needs the locks of the run's queues.
 func (r *run) admit(w *work, messages []publication) {
+	w.incoming = 0
+	if len(r.targets) > 1 {
+		for i := range messages {
+			w.incoming += int64(len(r.targets)) * int64(len(messages[i].msg)+itemBytes)
+		}
+	}
 	for _, q := range r.targets {
 		if q.schedule.len() > 0 || q.mortal {
 			q.update(w) // what is due or expired by now comes first
@@ -90,20 +96,27 @@ func (s *Session) CheckSize(bytes uint64) error {
 }
 
 // Reserve counts memory for a message that arrives in parts, until it is
-// published. Only the first call for a message can return a *Blocked.
+// published. The error may be a *Blocked.
 func (s *Session) Reserve(bytes int) error {
-	b := s.out.broker
-	if err := b.holdBack(s.reserved == 0 && s.txBytes == 0, false); err != nil {
+	if err := s.out.holdBack(false); err != nil {
 		return err
 	}
 	s.reserved += int64(bytes)
-	b.pressure.charge(int64(bytes))
+	s.out.hold(int64(bytes))
 	return nil
+}
+
+// holdBack judges a whole message, which takes no more memory if it was reserved.
+func (s *Session) holdBack(disk bool) error {
+	if s.reserved != 0 {
+		return s.out.broker.holdBack(false, disk)
+	}
+	return s.out.holdBack(disk)
 }
 
 func (s *Session) unreserve() {
 	if s.reserved != 0 {
-		s.out.broker.pressure.charge(-s.reserved)
+		s.out.hold(-s.reserved)
 		s.reserved = 0
 	}
 }
@@ -118,8 +131,8 @@ func (s *Session) Publish(m message.Message, mandatory bool) error {
 	s.out.publishes++
 	p := extend(&w.staged.messages)
 	r, err := s.route(w, &w.staged, m, p)
-	if err == nil {
-		err = w.broker.holdBack(s.reserved == 0 && len(r.targets) > 0, r.stores(p))
+	if err == nil && len(r.targets) > 0 {
+		err = s.holdBack(r.stores(p))
 	}
 	if err != nil {
 		*p = publication{}

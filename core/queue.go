@@ -130,7 +130,7 @@ func (q *queue) remove(w *work, it *item) {
 
 // release gives back all that an item held, but records nothing.
 func (q *queue) release(w *work, it *item) {
-	q.resident -= int64(len(it.msg))
+	q.resident -= it.resident()
 	if scratch.Holds(it.Body) {
 		q.spilled--
 		w.broker.scratch.Release(it.Body)
@@ -216,7 +216,7 @@ func (q *queue) account() {
 	if !q.deleted {
 		footprint = q.resident +
 			compressedBytes*int64(q.depth()+q.groups.scheduled) +
-			itemBytes*int64(q.out+q.schedule.len()+q.dying.len()) +
+			itemBytes*int64(q.out+q.ready.returned+q.schedule.len()+q.dying.len()) +
 			keyBytes*int64(q.dedup.len()+len(q.groups.byKey))
 	}
 	// Small changes are left out, to keep queues from contending for the count.

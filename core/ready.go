@@ -2,10 +2,11 @@ package core
 
 // ready holds the messages that can be delivered now, by rank of priority.
 type ready struct {
-	levels []level
-	top    int // no level above this one has a message
-	count  int
-	bytes  int64
+	levels   []level
+	top      int // no level above this one has a message
+	count    int
+	bytes    int64
+	returned int // how many are in the levels' heaps
 	// shared gives the lowest level one turn in three, as quorum queues do.
 	shared bool
 	streak int // messages taken from above while the lowest level waited
@@ -65,6 +66,7 @@ func (r *ready) drop(l *level) {
 	r.count--
 	if l.returnedFirst() {
 		r.bytes -= int64(l.returned.pop().Size)
+		r.returned--
 	} else {
 		r.bytes -= int64(l.fresh.front().Size)
 		l.fresh.hot.drop()

@@ -51,9 +51,12 @@ func (b *Broker) recover(state *store.State) error {
 	}
 
 	// Only now, with every exchange and binding in place, may messages expire.
+	r.clock = 0
+	for _, q := range r.queues {
+		q.usedAt = r.now()
+	}
 	for _, q := range r.queues {
 		q.mu.Lock()
-		q.usedAt = r.now()
 		r.unlock(q)
 	}
 	r.finish(false)

@@ -116,7 +116,7 @@ func (s *Session) AwaitSafe() error {
 func (s *Session) Close() {
 	w := s.sync()
 	s.shut(w)
-	s.out.broker.pressure.charge(-s.reserved - s.txBytes)
+	s.out.hold(-s.reserved - s.txBytes)
 	s.reserved, s.txBytes = 0, 0
 }
 
@@ -141,7 +141,7 @@ func (s *Session) shut(w *work) bool {
 			return true
 		}
 		w.settled = append(w.settled, settlement{*n.item, n.consumer, unsent})
-		s.out.backlog.Add(-n.weight())
+		s.out.unburden(n.weight())
 		return false
 	})
 	if s.notices.len() > 0 {

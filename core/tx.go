@@ -30,8 +30,7 @@ func (s *Session) Begin() *Tx { return &Tx{session: s} }
 func (tx *Tx) Publish(m message.Message, mandatory bool) error {
 	s := tx.session
 	w := s.enter()
-	// One that has begun goes on, since only its end frees what it holds.
-	if err := w.broker.holdBack(s.reserved == 0 && s.txBytes == 0, false); err != nil {
+	if err := s.holdBack(false); err != nil {
 		return err
 	}
 	size := int64(len(m)) + itemBytes
@@ -43,8 +42,8 @@ func (tx *Tx) Publish(m message.Message, mandatory bool) error {
 	if err != nil {
 		return err
 	}
-	s.unreserve()
 	tx.charge(size)
+	s.unreserve()
 	r.count++
 	tx.staged.messages = append(tx.staged.messages, p)
 	tx.stores = tx.stores || r.stores(&p)
@@ -57,7 +56,7 @@ func (tx *Tx) Publish(m message.Message, mandatory bool) error {
 func (tx *Tx) charge(bytes int64) {
 	tx.bytes += bytes
 	tx.session.txBytes += bytes
-	tx.session.out.broker.pressure.charge(bytes)
+	tx.session.out.hold(bytes)
 }
 
 // Settle is Session.Settle, at Commit.

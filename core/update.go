@@ -37,7 +37,7 @@ func (q *queue) update(w *work) {
 
 // canGoOn reports whether there is upkeep left that waits for nothing.
 func (q *queue) canGoOn() bool {
-	return q.dying.workable() || q.behind && !q.dying.crowded()
+	return q.dying.workable() || q.behind && !q.crowded()
 }
 
 // releaseDue moves on the scheduled items whose time has come.
@@ -65,7 +65,7 @@ func (q *queue) dispatch(w *work) (done bool) {
 	for n := 0; q.ready.count > 0; {
 		level := q.ready.next()
 		if q.relay != nil || q.mortal && q.deadline(level.front()) <= w.now() {
-			if n++; n > slice || q.dying.crowded() {
+			if n++; n > slice || q.crowded() {
 				return false
 			}
 			it := q.ready.take(level)
@@ -93,7 +93,7 @@ func (q *queue) prune(w *work) (done bool) {
 		if why == alive {
 			return q.dispatch(w) // dropping a group's leader frees the next member
 		}
-		if q.kill(w, &it, why); q.dying.crowded() {
+		if q.kill(w, &it, why); q.crowded() {
 			break
 		}
 	}

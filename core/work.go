@@ -21,6 +21,9 @@ type work struct {
 	urgent  bool            // someone will wait for these records
 	mark    journal.Mark    // the latest that a client's answer must wait for
 
+	admitting *publication // the message that a queue is taking in
+	incoming  int64        // what the run being admitted would add to the memory count
+
 	wakes    []wake
 	unmarked int // wakes from here on came since the last seal
 	tending  []*queue
@@ -74,7 +77,7 @@ func (w *work) writeBody(m message.Message) journal.BodyID {
 func (w *work) seal() (mark journal.Mark) {
 	from, urgent := w.unmarked, w.urgent
 	w.unmarked, w.urgent = len(w.wakes), false
-	if w.records.Empty() {
+	if w.records.Empty() && w.writer == nil {
 		return 0
 	}
 	if w.writer == nil {

@@ -100,7 +100,7 @@ func (w *worker) consume(ctx context.Context) error {
 
 	session.SetPrefetch(w.concurrency, false)
 	// As a poll, so that replacing the webhook does not take an auto-delete queue with it.
-	err = session.Consume(core.ConsumerSpec{Queue: w.hook.Queue, Tag: "webhook " + w.hook.Name, Lease: w.timeout + leaseMargin, Poll: true})
+	err = session.Consume(core.ConsumerSpec{Queue: w.hook.Queue, Tag: "webhook " + w.hook.Name, Lease: w.timeout + leaseMargin, KeepQueue: true})
 	if err != nil {
 		return err
 	}

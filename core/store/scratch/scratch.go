@@ -123,6 +123,14 @@ func (l *Log) Append(data []byte) journal.BodyID {
 	return id
 }
 
+// Retain adds a holder to a message that has one. Each must call Release.
+func (l *Log) Retain(id journal.BodyID) {
+	number, _ := locate(id)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.extents[number].live++
+}
+
 // Release says that a message is no longer needed. Flush must follow.
 func (l *Log) Release(id journal.BodyID) {
 	number, _ := locate(id)
