@@ -40,7 +40,7 @@ func (c *call) credentials() (core.Credentials, error) {
 	if !ok {
 		return core.Credentials{}, c.challenge("log in with Basic, as curl -u USER:PASSWORD does, or with Authorization: Bearer TOKEN")
 	}
-	if !c.server.origins.mayUsePassword(c.r) {
+	if !c.server.mayUsePassword(c.r) {
 		return core.Credentials{}, problem(http.StatusForbidden,
 			"a page of another site cannot log in with a password: give it a token, or name its origin with --allow-origin")
 	}

@@ -1,32 +1,15 @@
 package messaging
 
-import (
-	"net/http"
-	"slices"
-
-	"github.com/warrenmq/warren/transports"
-)
-
-// origins decides what web pages may do.
-type origins struct {
-	allowed transports.WebRules
-	named   transports.WebRules // the same, without "*"
-}
-
-func newOrigins(rules transports.WebRules) origins {
-	o := origins{rules, rules}
-	o.named.AllowOrigins = slices.DeleteFunc(slices.Clone(rules.AllowOrigins), func(origin string) bool { return origin == "*" })
-	return o
-}
+import "net/http"
 
 // admit does what CORS asks for, and reports whether the request is still to be served.
-func (o *origins) admit(w http.ResponseWriter, r *http.Request) bool {
+func (s *Server) admit(w http.ResponseWriter, r *http.Request) bool {
 	origin, h := r.Header.Get("Origin"), w.Header()
 	if origin == "" {
 		return true
 	}
 	h.Set("Vary", "Origin")
-	if !o.allowed.Allows(r) {
+	if !s.options.Web.Allows(r) {
 		writeProblem(w, problem(http.StatusForbidden, "pages from %.200q may not call this broker: list that origin with --allow-origin", origin))
 		return false
 	}
@@ -45,9 +28,9 @@ func (o *origins) admit(w http.ResponseWriter, r *http.Request) bool {
 
 // mayUsePassword is false where a browser may have added a password that it
 // remembers to the request of a page that nobody has vouched for.
-func (o *origins) mayUsePassword(r *http.Request) bool {
+func (s *Server) mayUsePassword(r *http.Request) bool {
 	if r.Header.Get("Origin") != "" {
-		return o.named.Allows(r)
+		return s.options.Web.Knows(r)
 	}
 	site := r.Header.Get("Sec-Fetch-Site") // an image or a link has no Origin
 	return site != "cross-site" && site != "same-site"

@@ -36,7 +36,6 @@ type Options struct {
 type Server struct {
 	broker  *core.Broker
 	options Options
-	origins origins
 	routes  []*route
 	mux     *http.ServeMux
 
@@ -53,7 +52,7 @@ type Server struct {
 func New(broker *core.Broker, o Options) *Server {
 	o.Logger, o.MaxNesting = cmp.Or(o.Logger, slog.Default()), cmp.Or(o.MaxNesting, 64)
 	s := &Server{
-		broker: broker, options: o, origins: newOrigins(o.Web), routes: routes(), mux: http.NewServeMux(),
+		broker: broker, options: o, routes: routes(), mux: http.NewServeMux(),
 		webhooks: webhook.Start(broker, webhook.Options{Logger: o.Logger, Allow: o.WebhookAllow}),
 		closing:  make(chan struct{}), calls: make(map[*call]struct{}),
 	}
@@ -86,7 +85,7 @@ func (s *Server) dispatch(offered methods) http.HandlerFunc {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if s.origins.admit(w, r) {
+	if s.admit(w, r) {
 		s.mux.ServeHTTP(w, r)
 	}
 }
