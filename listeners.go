@@ -30,6 +30,9 @@ func (s *Server) listen() (err error) {
 		if secure, err = transports.LoadTLS(c.TLSCert, c.TLSKey, c.TLSClientCA, c.Logger); err != nil {
 			return err
 		}
+		// stomp.py reads and writes one OpenSSL connection from two threads, and can
+		// lose its CONNECT if a session ticket arrives just then.
+		secure.SessionTicketsDisabled = true
 		// Loaded anew, as settings made on a clone would not all take effect.
 		if secureWeb, err = transports.LoadTLS(c.TLSCert, c.TLSKey, c.TLSClientCA, c.Logger); err != nil {
 			return err

@@ -151,6 +151,10 @@ func (s *Session) queueToConsume(w *work, spec ConsumerSpec) (*queue, error) {
 		return nil, err
 	}
 	if q.stream != nil {
+		// Joining a group may create it, and takes messages from its other members.
+		if group, ok := spec.Args.Get(groupArg); ok && s.conn.identity.scope != nil {
+			return nil, outOfScope("joining the stream group", brief(group.String()))
+		}
 		return q.openReader(w, spec.Args)
 	}
 	for _, arg := range []string{offsetArg, groupArg} {

@@ -24,6 +24,9 @@ var (
 	ErrTooLarge     = fmt.Errorf("%w: too large", ErrPrecondition)
 )
 
+// ErrLoginBusy is the kind of ErrAccessRefused in which the password was not checked.
+var ErrLoginBusy = fmt.Errorf("%w: busy", ErrAccessRefused)
+
 // ErrClosed says that the session, or the whole broker, has stopped.
 var ErrClosed = errors.New("closed")
 

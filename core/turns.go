@@ -78,7 +78,8 @@ func (q *queue) elect() {
 		}
 	}
 	if q.active != nil && q.active != best {
-		if q.turns.remove(q.active); q.active.attached && q.active.held > 0 {
+		// Leases outlast their consumer, and keep its place until they end.
+		if q.turns.remove(q.active); q.active.held > 0 && (q.active.attached || q.active.lease > 0) {
 			return
 		}
 	}

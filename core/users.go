@@ -44,7 +44,7 @@ type Credentials struct {
 	User, Password string
 	// Certified says that a verified certificate names User, so no password is needed.
 	Certified bool
-	From      netip.Addr
+	From      netip.Addr // the zero Addr if a proxy or a browser hides who is asking
 	// Token, if not empty, stands in for all of the above.
 	Token string
 }
@@ -77,6 +77,10 @@ func (b *Broker) Login(c Credentials) (Identity, error) {
 	if c.Token != "" {
 		return b.tokenLogin(c.Token)
 	}
+	if c.User == guest && !c.From.IsValid() {
+		return Identity{}, refuse(ErrAccessRefused,
+			"user 'guest' cannot log in through a proxy, nor with a Host or Origin other than loopback: use --default-user and --default-pass")
+	}
 	if c.User == guest && !b.guestAllowed(c.From.Unmap().WithZone("")) {
 		return Identity{}, refuse(ErrAccessRefused,
 			"user 'guest' can only connect from loopback: use --default-user and --default-pass, or --allow-guest")
@@ -88,7 +92,7 @@ func (b *Broker) Login(c Credentials) (Identity, error) {
 			hash = id.account.Hash
 		}
 		if err := b.verifier.Check(hash, c.Password); errors.Is(err, auth.ErrBusy) {
-			return Identity{}, refuse(ErrAccessRefused, "%v", err)
+			return Identity{}, refuse(ErrLoginBusy, "%v", err)
 		} else if err != nil {
 			return Identity{}, errLoginRefused
 		}

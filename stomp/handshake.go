@@ -130,11 +130,7 @@ func (c *connection) logIn(f *wire.Frame) (core.Identity, error) {
 		}
 		credentials.User, credentials.Password = "guest", "guest"
 	}
-	identity, err := c.server.broker.Login(credentials)
-	if err != nil && credentials.User == "guest" && c.peer.Indirect {
-		err = errors.New("user 'guest' cannot log in through a proxy, nor with a Host or Origin other than loopback: use --default-user and --default-pass")
-	}
-	return identity, err
+	return c.server.broker.Login(credentials)
 }
 
 // enter takes host as the vhost. Many clients send the address that they dialled instead.

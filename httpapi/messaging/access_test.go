@@ -261,3 +261,11 @@ func TestAWebhookToLoopbackNeedsTheSetting(t *testing.T) {
 	b, c := start(t, warren.Config{})
 	c.do("PUT /webhooks/w", `{"queue": "q", "url": "http://`+b.Addr("http")+`/healthz"}`).refused(400, "--webhook-allow")
 }
+
+func TestTokenReadsAStreamOnlyAlone(t *testing.T) {
+	_, c := start(t, warren.Config{})
+	c.declare("log", `{"arguments": {"x-queue-type": "stream"}}`)
+	page := c.bearer(c.token(`{"consume": ["log"]}`))
+	page.do("POST /queues/log/receive?offset=first", "").expect(200)
+	page.do("POST /queues/log/receive?group=backend", "").refused(403, "stream group 'backend'")
+}

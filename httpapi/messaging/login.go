@@ -2,6 +2,7 @@ package messaging
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"strings"
 
@@ -15,7 +16,9 @@ func (c *call) login() error {
 		return err
 	}
 	id, err := c.server.broker.Login(credentials)
-	if err != nil {
+	if errors.Is(err, core.ErrLoginBusy) {
+		return problem(http.StatusTooManyRequests, "%v", err)
+	} else if err != nil {
 		return c.challenge(err.Error())
 	}
 	c.vhost = cmp.Or(c.vhost, id.VHost, core.DefaultVHost)

@@ -279,3 +279,14 @@ func TestACrashDuringRedriveLosesNone(t *testing.T) {
 		}
 	})
 }
+
+func TestSingleActiveConsumerKeepsPollsInOrder(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.declare("ordered", `{"arguments": {"x-single-active-consumer": true}}`)
+		r.send("ordered", "a", "b")
+		first := r.one("ordered", "")
+		equal(t, "messages while a lease is open", len(r.receive("ordered", "")), 0)
+		r.ack("ordered", first)
+		equal(t, "the next", bodies(r.receive("ordered", "")), []string{"b"})
+	})
+}
