@@ -61,8 +61,15 @@ func parseOrigin(text string) (origin, bool) {
 
 func isLoopbackOrigin(text string) bool {
 	o, _ := parseOrigin(text)
-	addr, _ := netip.ParseAddr(o.host)
-	return o.host == "localhost" || addr.Unmap().IsLoopback()
+	return isLoopbackHost(o.host)
+}
+
+func isLoopbackHost(host string) bool {
+	if strings.EqualFold(host, "localhost") {
+		return true
+	}
+	addr, _ := netip.ParseAddr(host)
+	return addr.Unmap().IsLoopback()
 }
 
 // Check refuses an entry of AllowOrigins that could never match.
@@ -113,7 +120,7 @@ var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Ho
 // trusted proxy, the client that it names.
 func (r WebRules) Peer(req *http.Request) Peer {
 	peer, page := connectionPeer(req), req.Header.Get("Origin")
-	peer.Indirect = !isLoopbackOrigin("http://"+req.Host) ||
+	peer.Indirect = !isLoopbackHost((&url.URL{Host: req.Host}).Hostname()) ||
 		page != "" && !isLoopbackOrigin(page) ||
 		// An image or a link on another site's page comes with no Origin.
 		page == "" && req.Header.Get("Sec-Fetch-Site") == "cross-site" ||

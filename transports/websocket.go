@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
-	"sync"
+	"net/url"
+	"slices"
 
-	"github.com/coder/websocket"
+	"github.com/gobwas/ws"
 )
 
 // WebSocket says how a byte stream is carried in WebSocket messages.
@@ -17,7 +19,7 @@ import (
 // goes as text where that is valid UTF-8, and otherwise as binary: a browser
 // drops the connection over a text message that is not.
 type WebSocket struct {
-	// Subprotocols are in order of preference. A client need not offer any.
+	// Subprotocols are those spoken. A client need not offer any.
 	Subprotocols []string
 	// Cut returns the size, above 0, of the first message to make of what is
 	// written. If it is nil, each write is one message.
@@ -26,82 +28,58 @@ type WebSocket struct {
 
 // Handler upgrades the requests that rules allow, and passes them to serve.
 func (o WebSocket) Handler(rules WebRules, serve Handler) http.Handler {
+	// No extension is accepted, so a message is never larger than the bytes that came.
+	upgrader := ws.HTTPUpgrader{Protocol: func(offered string) bool { return slices.Contains(o.Subprotocols, offered) }}
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if !rules.Allows(req) {
 			http.Error(w, fmt.Sprintf("pages from %.100q are not allowed: see --allow-origin", req.Header.Get("Origin")), http.StatusForbidden)
 			return
 		}
-		peer, socket := rules.Peer(req), new(webSocketBase)
-		// Compression stays off, so a message is never larger than the bytes that came.
-		ws, err := websocket.Accept(hijacker{w, socket}, req, &websocket.AcceptOptions{Subprotocols: o.Subprotocols, InsecureSkipVerify: true})
-		if err != nil {
-			return // Accept has answered
+		if req.Header.Get("Upgrade") == "" {
+			w.Header().Set("Upgrade", "websocket")
+			http.Error(w, "this path takes a WebSocket connection, over HTTP/1.1", http.StatusUpgradeRequired)
+			return
+		}
+		peer := rules.Peer(req)
+		conn, buffered, _, err := upgrader.Upgrade(req, w)
+		if err != nil { // Upgrade has answered
+			if conn != nil {
+				_ = conn.Close()
+			}
+			return
 		}
 		if peer.Transport == "tls" {
 			peer.Transport = "wss"
 		} else {
 			peer.Transport = "ws"
 		}
-		serve(o.open(ws, socket, false), peer)
+		serve(o.open(conn, buffered.Reader, ws.StateServerSide), peer)
 	})
 }
 
-// Client makes the opening handshake for url on conn, which already has TLS if
-// the url asks for it. It owns conn from then on.
-func (o WebSocket) Client(ctx context.Context, conn net.Conn, url string, header http.Header) (net.Conn, error) {
-	socket := &webSocketBase{Conn: conn}
-	dial := func(context.Context, string, string) (net.Conn, error) { return socket, nil }
-	ws, _, err := websocket.Dial(ctx, url, &websocket.DialOptions{ //nolint:bodyclose // the library closes it
-		Subprotocols: o.Subprotocols,
-		HTTPHeader:   header,
-		HTTPClient:   &http.Client{Transport: &http.Transport{DialContext: dial, DialTLSContext: dial, ReadBufferSize: webReadBytes}},
-	})
+// Client makes the opening handshake for address on conn, which already has TLS
+// if the address asks for it. It owns conn from then on.
+func (o WebSocket) Client(ctx context.Context, conn net.Conn, address string, header http.Header) (net.Conn, error) {
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	u, err := url.Parse(address)
+	var buffered *bufio.Reader
+	if err == nil {
+		buffered, _, err = ws.Dialer{Protocols: o.Subprotocols, Header: ws.HandshakeHeaderHTTP(header)}.Upgrade(conn, u)
+	}
 	if err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
-	return o.open(ws, socket, true), nil
+	return o.open(conn, buffered, ws.StateClientSide), nil
 }
 
-// webSocketBase is the connection beneath the library, which does the handshakes,
-// the reading and the control frames.
-type webSocketBase struct {
-	net.Conn
-	beforeRead func()
-	writing    sync.Mutex // keeps a control frame, which is one write, out of a message
-}
-
-func (b *webSocketBase) Read(p []byte) (int, error) {
-	if b.beforeRead != nil {
-		b.beforeRead()
+// open starts with what the handshake has read ahead, if anything.
+func (o WebSocket) open(conn net.Conn, buffered *bufio.Reader, side ws.State) net.Conn {
+	c := &webSocketConn{Conn: conn, cut: o.Cut, masks: side.ClientSide()}
+	c.decoder = webSocketDecoder{state: side, onPing: c.pong}
+	if buffered != nil {
+		c.early = make([]byte, buffered.Buffered())
+		_, _ = io.ReadFull(buffered, c.early) // these bytes are in memory
 	}
-	return b.Conn.Read(p)
-}
-
-func (b *webSocketBase) Write(p []byte) (int, error) {
-	b.writing.Lock()
-	defer b.writing.Unlock()
-	return b.Conn.Write(p)
-}
-
-// hijacker puts a webSocketBase between the library and the connection.
-type hijacker struct {
-	http.ResponseWriter
-	base *webSocketBase
-}
-
-// webReadBytes is the size of each of the two buffers that a connection reads through.
-const webReadBytes = 32 << 10
-
-func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffered, err := http.NewResponseController(h.ResponseWriter).Hijack()
-	if err != nil {
-		return nil, nil, err
-	}
-	h.base.Conn = conn
-	// The library takes what is in the reader's buffer, and reads on from the connection.
-	reader := bufio.NewReaderSize(buffered.Reader, webReadBytes)
-	_, _ = reader.Peek(buffered.Reader.Buffered()) // these bytes are in memory
-	buffered.Writer.Reset(h.base)
-	return h.base, bufio.NewReadWriter(reader, buffered.Writer), nil
+	return c
 }

@@ -1,168 +1,148 @@
 package transports
 
 import (
-	"context"
-	"crypto/rand"
-	"crypto/subtle"
-	"encoding/binary"
-	"io"
-	"math"
+	"errors"
 	"net"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
-	"github.com/coder/websocket"
+	"github.com/gobwas/ws"
 )
 
-// webSocketConn reads through a pipe, whose deadline can pass and be set again.
-// One that passed inside the library would end the connection.
+// webSocketConn is a WebSocket as a byte stream. Its deadlines are the socket's.
 type webSocketConn struct {
-	net.Conn // the pipe's reading end
-	ws       *websocket.Conn
-	base     *webSocketBase
-	cut      func([]byte) int
-	masks    bool // it is the client
-	running  sync.WaitGroup
+	net.Conn
+	cut   func([]byte) int
+	masks bool // it is the client
+
+	// Of the reading goroutine.
+	early   []byte
+	decoder webSocketDecoder
+	readErr error
+
+	broken   atomic.Bool            // the peer has broken the protocol
+	lastPing atomic.Pointer[[]byte] // not nil while a pong is owed
+
+	writing sync.Mutex
+	closed  bool // the close frame has been written, or nothing more can be
 }
 
-func (o WebSocket) open(ws *websocket.Conn, base *webSocketBase, client bool) net.Conn {
-	ws.SetReadLimit(-1) // messages are never held whole; the protocol limits its frames
-	out, in := net.Pipe()
-	c := &webSocketConn{Conn: out, ws: ws, base: base, cut: o.Cut, masks: client}
-	input := &gathered{pipe: in, buf: make([]byte, webReadBytes)}
-	base.beforeRead = input.pass
-	c.running.Go(func() { input.readLoop(ws) })
-	return c
-}
-
-// gathered holds payloads until the next read from the network, which might wait.
-type gathered struct {
-	pipe net.Conn
-	buf  []byte
-
-	mu         sync.Mutex // the library's closing handshake reads too, on another goroutine
-	start, end int
-}
-
-func (g *gathered) readLoop(ws *websocket.Conn) {
-	for {
-		_, message, err := ws.Reader(context.Background())
-		if err != nil || g.gather(message) != io.EOF {
-			break
+func (c *webSocketConn) Read(p []byte) (n int, err error) {
+	for n == 0 && err == nil && len(p) > 0 {
+		if c.readErr != nil {
+			return 0, c.readErr
+		}
+		if n = copy(p, c.early); n > 0 {
+			c.early = c.early[n:]
+		} else {
+			n, err = c.Conn.Read(p)
+		}
+		if n, c.readErr = c.decoder.decode(p[:n]); errors.Is(c.readErr, errWebSocketFrame) {
+			c.broken.Store(true)
 		}
 	}
-	g.pass()
-	_ = g.pipe.Close()
+	return n, err
 }
 
-func (g *gathered) gather(message io.Reader) error {
-	for {
-		n, err := message.Read(g.buf[g.end:])
-		g.mu.Lock()
-		if g.end += n; g.end == len(g.buf) {
-			g.passLocked()
-			g.start, g.end = 0, 0
-		}
-		if g.mu.Unlock(); err != nil {
-			return err
-		}
+// pong answers on another goroutine, as the peer may not be reading. Of pings
+// that pile up, only the latest needs an answer (RFC 6455, section 5.5.3).
+func (c *webSocketConn) pong(payload []byte) {
+	if c.lastPing.Swap(&payload) != nil {
+		return
 	}
+	go func() {
+		c.writing.Lock()
+		defer c.writing.Unlock()
+		_ = c.writeControl(ws.OpPong, *c.lastPing.Swap(nil)) // the next write fails too
+	}()
 }
 
-func (g *gathered) pass() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.passLocked()
-}
-
-func (g *gathered) passLocked() {
-	if g.start < g.end {
-		_, _ = g.pipe.Write(g.buf[g.start:g.end]) // it fails once nobody wants the input
-		g.start = g.end
-	}
-}
-
-// Write frames its messages itself, for one system call in all. Through the library
-// each would cost more in locks than the broker spends on routing it.
+// Write makes one system call, however many messages it cuts p into.
 func (c *webSocketConn) Write(p []byte) (int, error) {
 	b := borrowBatch()
 	defer returnBatch(b)
 	for rest := p; len(rest) > 0; {
-		message := rest
+		message, op := rest, ws.OpBinary
 		if c.cut != nil {
 			message = rest[:c.cut(rest)]
 		}
-		rest = rest[len(message):]
-		if b.Buf = appendDataHeader(b.Buf, message, c.masks); c.masks {
-			b.Buf = appendMasked(b.Buf, message)
-		} else {
-			b.Share(message)
+		if rest = rest[len(message):]; utf8.Valid(message) {
+			op = ws.OpText
 		}
+		c.appendFrame(b, op, message)
 	}
-	b.seal()
-	c.base.writing.Lock()
-	defer c.base.writing.Unlock()
-	if err := b.send(c.base.Conn); err != nil {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if err := c.send(b); err != nil {
 		return 0, err
 	}
 	return len(p), nil
 }
 
-// appendDataHeader starts a message of one frame (RFC 6455, section 5.2).
-func appendDataHeader(buf, payload []byte, masked bool) []byte {
-	const final, text, binaryData, mask = 0x80, 1, 2, 0x80
-	first, second := byte(final|binaryData), byte(0)
-	if utf8.Valid(payload) {
-		first = final | text
-	}
-	if masked {
-		second = mask
-	}
-	switch n := len(payload); {
-	case n < 126:
-		return append(buf, first, second|byte(n))
-	case n <= math.MaxUint16:
-		return binary.BigEndian.AppendUint16(append(buf, first, second|126), uint16(n))
-	default:
-		return binary.BigEndian.AppendUint64(append(buf, first, second|127), uint64(n))
-	}
+// batchWriter appends to a Batch.
+type batchWriter Batch
+
+func (w *batchWriter) Write(p []byte) (int, error) {
+	w.Buf = append(w.Buf, p...)
+	return len(p), nil
 }
 
-// appendMasked appends a fresh key and the payload under it, as a client must.
-func appendMasked(buf, payload []byte) []byte {
-	start := len(buf)
-	buf = slices.Grow(buf, 4+len(payload))[:start+4+len(payload)]
-	keys := buf[start:]
-	_, _ = rand.Read(keys[:4]) // it never fails
-	for n := 4; n < len(keys); n *= 2 {
-		copy(keys[n:], keys[:n])
+func (c *webSocketConn) appendFrame(b *Batch, op ws.OpCode, payload []byte) {
+	header := ws.Header{Fin: true, OpCode: op, Length: int64(len(payload)), Masked: c.masks}
+	if c.masks {
+		header.Mask = ws.NewMask()
 	}
-	subtle.XORBytes(keys[4:], keys[4:], payload)
-	return buf
+	_ = ws.WriteHeader((*batchWriter)(b), header) // appending cannot fail
+	if !c.masks {
+		b.Share(payload)
+		return
+	}
+	b.Buf = append(b.Buf, payload...)
+	ws.Cipher(b.Buf[len(b.Buf)-len(payload):], header.Mask, 0)
+}
+
+// send needs the writing lock. Nothing may follow a frame that was cut short.
+func (c *webSocketConn) send(b *Batch) error {
+	if c.closed {
+		return net.ErrClosed
+	}
+	b.seal()
+	err := b.send(c.Conn)
+	c.closed = err != nil
+	return err
+}
+
+func (c *webSocketConn) writeControl(op ws.OpCode, payload []byte) error {
+	var b Batch
+	c.appendFrame(&b, op, payload)
+	return c.send(&b)
+}
+
+func (c *webSocketConn) writeClose() error {
+	status := ws.StatusNormalClosure
+	if c.broken.Load() {
+		status = ws.StatusProtocolError
+	}
+	err := c.writeControl(ws.OpClose, ws.NewCloseFrameBody(status, ""))
+	c.closed = true
+	return err
 }
 
 // CloseWrite starts the closing handshake. Reads end once the peer has answered.
 func (c *webSocketConn) CloseWrite() error {
-	c.running.Go(func() { _ = c.ws.Close(websocket.StatusNormalClosure, "") }) // Close follows either way
-	return nil
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	return c.writeClose()
 }
 
+// Close says goodbye if that takes no waiting to speak of.
 func (c *webSocketConn) Close() error {
-	_ = c.Conn.Close()
-	err := c.base.Close()
-	_ = c.ws.CloseNow() // it only repeats that the connection is closed
-	c.running.Wait()
-	return err
-}
-
-func (c *webSocketConn) LocalAddr() net.Addr  { return c.base.LocalAddr() }
-func (c *webSocketConn) RemoteAddr() net.Addr { return c.base.RemoteAddr() }
-
-func (c *webSocketConn) SetWriteDeadline(t time.Time) error { return c.base.SetWriteDeadline(t) }
-
-func (c *webSocketConn) SetDeadline(t time.Time) error {
-	_ = c.SetReadDeadline(t) // it fails once the input has ended, when no read blocks
-	return c.SetWriteDeadline(t)
+	if c.writing.TryLock() {
+		_ = c.SetWriteDeadline(time.Now().Add(100 * time.Millisecond)) // a dead conn fails the write
+		_ = c.writeClose()
+		c.writing.Unlock()
+	}
+	return c.Conn.Close()
 }

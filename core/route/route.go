@@ -1,5 +1,5 @@
-// Package route matches messages against the bindings of one exchange. It is
-// pure: it has no locks, I/O or clock, and does not know what a target is.
+// Package route matches messages against the bindings of one exchange. It has
+// no I/O or clock, and does not know what a target is.
 package route
 
 import (
@@ -46,7 +46,7 @@ func New[T comparable](kind string, args message.Table) (Index[T], error) {
 	case "fanout":
 		return &fanout[T]{}, nil
 	case "topic":
-		return &topic[T]{}, nil
+		return &cached[T]{Index: &topic[T]{}}, nil
 	case "headers":
 		return &headers[T]{}, nil
 	case "x-consistent-hash":

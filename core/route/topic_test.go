@@ -67,7 +67,7 @@ func TestTopicAgainstNaive(t *testing.T) {
 			return naiveTopic(patternWords(b.Key), patternWords(key))
 		},
 	})
-	wantZero(t, x.(*topic[int]).root)
+	wantZero(t, x.(*cached[int]).Index.(*topic[int]).root)
 }
 
 func FuzzTopic(f *testing.F) {
