@@ -131,7 +131,7 @@ func (s *Session) Publish(m message.Message, mandatory bool) error {
 	s.out.publishes++
 	p := extend(&w.staged.messages)
 	r, err := s.route(w, &w.staged, m, p)
-	if err == nil && len(r.targets) > 0 {
+	if err == nil && len(r.targets) > 0 && (r.stores(p) || w.broker.pressure.alarm.Load()) {
 		err = s.holdBack(r.stores(p))
 	}
 	if err != nil {

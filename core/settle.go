@@ -117,6 +117,11 @@ func (s *Session) shareCredit(w *work) {
 }
 
 func (q *queue) settle(w *work, c *Consumer, it *item, outcome Outcome) {
+	if outcome == Ack && it.Traits == nil && it.Body == 0 { // it is only in memory
+		c.unclaim()
+		q.resident -= it.resident()
+		return
+	}
 	q.settleAfter(w, c, it, outcome, unset)
 }
 
