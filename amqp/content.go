@@ -65,7 +65,7 @@ func (ch *channel) wholeMessage(route, buf []byte) (message.Message, int) {
 	if m == 0 || body.Type != wire.FrameBody || body.Channel != ch.number || uint64(len(body.Payload)) != size {
 		return nil, 0
 	}
-	return message.Build(route, props, body.Payload), n + m
+	return ch.stream.arena.Build(route, props, body.Payload, len(buf)-n-m), n + m
 }
 
 // handleContent can be given a frame again after it was blocked.

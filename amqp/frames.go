@@ -5,6 +5,7 @@ import (
 
 	"github.com/warrenmq/warren/amqp/wire"
 	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/core/message"
 )
 
 // Handle takes the whole frames in buf and returns their size. An error ends the connection.
@@ -13,6 +14,7 @@ func (s *stream) Handle(buf []byte) (used int, err error) {
 	for {
 		f, n, err := wire.ParseFrame(buf[used:], maxFrame)
 		if n == 0 {
+			s.arena = message.Arena{} // an idle connection keeps no message alive
 			return used, err
 		}
 		raw := buf[used : used+n]

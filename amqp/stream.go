@@ -4,6 +4,7 @@ import (
 	"net"
 
 	"github.com/warrenmq/warren/amqp/wire"
+	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/transports"
 )
 
@@ -16,7 +17,8 @@ type stream struct {
 
 	channels    map[uint16]*channel
 	recent      *channel // spares the lookup for a run of frames
-	closeParked bool     // connection.close is among the parked frames
+	arena       message.Arena
+	closeParked bool // connection.close is among the parked frames
 }
 
 func newStream(c *Connection, conn net.Conn) *stream {

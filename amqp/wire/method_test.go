@@ -204,3 +204,13 @@ func FuzzMethod(f *testing.F) {
 		}
 	})
 }
+
+func TestAppendDeliveryEqualsItsParts(t *testing.T) {
+	props := message.Properties(nil).WithText(message.MessageID, "id")
+	for _, m := range []message.Message{message.New("", "", nil, nil), message.New("x", "key", props, []byte("body"))} {
+		want := AppendContent(AppendDeliver([]byte("before"), 300, "tag", 1<<40, true, m.Route()), 300, m.Properties(), m.Body(), MinFrameMax)
+		if got := AppendDelivery([]byte("before"), 300, "tag", 1<<40, true, m); !bytes.Equal(got, want) {
+			t.Errorf("got  %q\nwant %q", got, want)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -42,6 +43,10 @@ func (c *serveCmd) Run() error {
 	}
 	if config.MemoryLimit == 0 {
 		return fmt.Errorf("--memory-limit cannot be 0")
+	}
+	if os.Getenv("GOMAXPROCS") == "" {
+		// A goroutine that waits for a sync keeps its place in the scheduler for a while.
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 	}
 	go gcpolicy.Run(ctx, int64(config.MemoryLimit))
 	server, err := warren.Start(config)

@@ -33,19 +33,25 @@ func New(exchange, key string, props Properties, body []byte) Message {
 // The route is the exchange and the routing key, encoded as in basic.publish.
 func Build(route []byte, props Properties, body []byte) Message {
 	props = props.Encoded()
-	var size [4]byte
-	binary.BigEndian.PutUint32(size[:], uint32(len(props)))
 	// Join allocates without zeroing, which make cannot; below this size its loops cost more.
 	const worthNotZeroing = 256
 	if len(body) >= worthNotZeroing {
+		var size [lengthBytes]byte
+		binary.BigEndian.PutUint32(size[:], uint32(len(props)))
 		return bytes.Join([][]byte{route, size[:], props, body}, nil)
 	}
-	m := make(Message, len(route)+len(size)+len(props)+len(body))
-	n := copy(m, route)
-	n += copy(m[n:], size[:])
-	n += copy(m[n:], props)
-	copy(m[n:], body)
+	m := make(Message, len(route)+lengthBytes+len(props)+len(body))
+	m.fill(route, props, body)
 	return m
+}
+
+// lengthBytes is the size of the length of the properties.
+const lengthBytes = 4
+
+func (m Message) fill(route []byte, props Properties, body []byte) {
+	m = m[copy(m, route):]
+	binary.BigEndian.PutUint32(m, uint32(len(props)))
+	copy(m[lengthBytes+copy(m[lengthBytes:], props):], body)
 }
 
 // AppendRoute appends an exchange and a routing key in the form that Build takes.
