@@ -306,6 +306,7 @@ func TestCeleryDelayTopology(t *testing.T) {
 		w.holds("celery", "")
 		w.sleep(5) // each of its four queues may add a millisecond
 		w.holds("celery", "45s")
+		w.sleep(ackSync)
 		down(start + second<<27 - second - now())
 		w.consume("celery", 0, nil).getsIn(second, "years")
 	})
