@@ -32,11 +32,14 @@ type Config struct {
 	AMQP   string `group:"Listeners" name:"amqp" default:"5672" placeholder:"ADDR" help:"AMQP 0-9-1: PORT, HOST:PORT or off (default ${default})."`
 	STOMP  string `group:"Listeners" name:"stomp" default:"61613" placeholder:"ADDR" help:"STOMP (default ${default})."`
 	HTTP   string `group:"Listeners" name:"http" default:"15672" placeholder:"ADDR" help:"HTTP, with STOMP over WebSocket at /ws (default ${default})."`
+	QUIC   string `group:"Listeners" name:"quic" default:"5671" placeholder:"ADDR" help:"AMQP over QUIC and HTTP/3 on this UDP port, and AMQP over TLS on the same TCP port (default ${default})."`
 	AMQPS  string `group:"Listeners" name:"amqps" placeholder:"ADDR" help:"AMQP over TLS (default 5671 with --tls-cert)."`
 	STOMPS string `group:"Listeners" name:"stomps" placeholder:"ADDR" help:"STOMP over TLS (default 61614 with --tls-cert)."`
 	HTTPS  string `group:"Listeners" name:"https" placeholder:"ADDR" help:"HTTP over TLS (default 15671 with --tls-cert)."`
 
 	WebSTOMP string `group:"Listeners" name:"web-stomp" placeholder:"ADDR" help:"Also serve /ws here, for pages that expect port 15674."`
+
+	QUICNoSpareCopies bool `group:"Listeners" name:"quic-no-spare-copies" help:"Do not repeat small writes as datagrams on lossy QUIC connections."`
 
 	TLSCert     string `group:"Security" name:"tls-cert" placeholder:"FILE" help:"Certificate chain, PEM; reloaded when it changes."`
 	TLSKey      string `group:"Security" name:"tls-key" placeholder:"FILE" help:"Its private key, PEM."`
@@ -58,6 +61,8 @@ type Config struct {
 	LoginTimeout       time.Duration `group:"Limits" default:"10s" placeholder:"TIME" help:"Time allowed for logging in (default ${default})."`
 	MaxNesting         int           `group:"Limits" default:"64" placeholder:"N" help:"Deepest nesting of field tables (default ${default})."`
 	MaxChannels        uint16        `group:"Limits" default:"2047" placeholder:"N" help:"Most open channels on a connection (default ${default})."`
+	QUICMaxChannels    uint16        `group:"Limits" name:"quic-max-channels" default:"255" placeholder:"N" help:"Most channels on a QUIC connection (default ${default})."`
+	QUICMaxLogins      int           `group:"Limits" name:"quic-max-logins" default:"256" placeholder:"N" help:"Most QUIC connections that have not logged in yet (default ${default})."`
 	MaxConnections     int           `group:"Limits" placeholder:"N" help:"Most open connections (default: by the descriptor limit)."`
 	Heartbeat          time.Duration `group:"Limits" default:"60s" placeholder:"TIME" help:"Heartbeat interval proposed to clients (default ${default})."`
 
@@ -92,8 +97,8 @@ func (c *Config) check() error {
 		return fmt.Errorf("--memory-limit is %s and must be at least %s", Size(c.MemoryLimit), Size(leastMemory))
 	case c.MaxNesting < 0 || c.MaxNesting > deepestNesting:
 		return fmt.Errorf("--max-nesting must be between 1 and %d", deepestNesting)
-	case c.LoginTimeout < 0 || c.Heartbeat < 0 || c.MaxConnections < 0:
-		return errors.New("--login-timeout, --heartbeat and --max-connections cannot be negative")
+	case c.LoginTimeout < 0 || c.Heartbeat < 0 || c.MaxConnections < 0 || c.QUICMaxLogins < 0:
+		return errors.New("--login-timeout, --heartbeat, --quic-max-logins and --max-connections cannot be negative")
 	}
 	if err := c.webRules().Check(); err != nil {
 		return fmt.Errorf("--allow-origin: %w", err)
@@ -104,6 +109,8 @@ func (c *Config) check() error {
 func (c *Config) webRules() transports.WebRules {
 	return transports.WebRules{AllowOrigins: c.AllowOrigin, TrustedProxies: prefixes(c.TrustedProxy)}
 }
+
+func (c *Config) dataDir() string { return cmp.Or(c.DataDir, "warren-data") }
 
 func isOn(addr string) bool { return addr != "" && !strings.EqualFold(addr, Off) }
 
@@ -129,7 +136,7 @@ func (c *Config) coreOptions() core.Options {
 		MaxMessageBytes: int64(c.MaxMessageSize),
 		MaxTxBytes:      int64(c.MaxTransactionSize),
 	}
-	o.Log.Dir, o.Log.MinFreeBytes = cmp.Or(c.DataDir, "warren-data"), defaultMinFreeDisk
+	o.Log.Dir, o.Log.MinFreeBytes = c.dataDir(), defaultMinFreeDisk
 	if c.MinFreeDisk != nil {
 		o.Log.MinFreeBytes = int64(*c.MinFreeDisk)
 	}

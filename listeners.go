@@ -68,6 +68,11 @@ func (s *Server) listen() (err error) {
 		}
 		s.listeners = append(s.listeners, &l.listener)
 	}
+	if isOn(c.QUIC) {
+		if err := s.listenQUIC(secure, limit); err != nil {
+			return fmt.Errorf("--quic: %w", err)
+		}
+	}
 	return nil
 }
 
@@ -104,6 +109,9 @@ func (s *Server) serveSTOMP(conn net.Conn, peer transports.Peer) {
 func (s *Server) Endpoints() (list []Endpoint) {
 	for _, l := range s.listeners {
 		list = append(list, Endpoint{l.protocol, l.Addr().String()})
+	}
+	if s.quic != nil {
+		list = append(list, Endpoint{"quic", s.quic.Addr().String()})
 	}
 	return list
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/warrenmq/warren/core/auth"
 	"github.com/warrenmq/warren/httpapi"
+	"github.com/warrenmq/warren/quicamqp"
 	"github.com/warrenmq/warren/stomp"
 )
 
@@ -26,6 +27,7 @@ import (
 type Server struct {
 	config    Config
 	listeners []*listener
+	quic      *quicamqp.Listener // or nil
 	http      *httpapi.Server
 	webSTOMP  *httpapi.Server        // only /ws and the health checks
 	engine    atomic.Pointer[engine] // nil while the broker is not serving
@@ -61,6 +63,9 @@ func Start(config Config) (*Server, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.serve(false)
+	if s.quic != nil {
+		s.running.Go(s.serveQUIC)
+	}
 	s.running.Go(s.supervise)
 	return s, nil
 }
@@ -73,10 +78,17 @@ func (s *Server) Close() error {
 		for _, l := range s.listeners {
 			s.closeErr = errors.Join(s.closeErr, l.Close())
 		}
+		if s.quic != nil {
+			s.closeErr = errors.Join(s.closeErr, s.quic.StopAccepting())
+		}
 		s.running.Wait()
 		s.closeErr = errors.Join(s.closeErr, s.stopEngine("shutdown"))
 		s.http.Close()
 		s.webSTOMP.Close()
+		if s.quic != nil {
+			s.closeErr = errors.Join(s.closeErr, s.quic.Close())
+			s.quic.Wait()
+		}
 		for _, l := range s.listeners {
 			l.Wait()
 		}

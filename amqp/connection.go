@@ -34,6 +34,7 @@ type Connection struct {
 
 	mu       sync.Mutex
 	others   []*stream
+	closing  bool                // connection.close has come
 	channels map[uint16]struct{} // open on any stream
 	blocked  int                 // streams that have parked frames
 }
@@ -50,21 +51,39 @@ func (c *Connection) Attach(conn net.Conn) {
 	s := newStream(c, conn)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.reason.Load() != nil {
+	if c.closing || c.reason.Load() != nil {
 		_ = conn.Close()
 		return
 	}
 	c.others = append(c.others, s)
 	c.readers.Go(func() {
-		c.abort(s.link.Run())
+		err := s.link.Run()
+		if err == nil {
+			err = s.awaitSafe()
+		}
+		if err != nil {
+			c.Abort(err)
+		}
 		s.closeChannels()
 		s.link.Close([]byte{}, nil) // the control stream has the last word
 	})
 }
 
-// abort makes the connection end, for the first reason given. Any goroutine may
+// finishOthers waits until the other streams have handled what they have read,
+// and made it safe.
+func (c *Connection) finishOthers() {
+	c.mu.Lock()
+	c.closing = true
+	for _, s := range c.others {
+		s.link.Finish()
+	}
+	c.mu.Unlock()
+	c.readers.Wait()
+}
+
+// Abort makes the connection end, for the first reason given. Any goroutine may
 // call it, and it does not wait.
-func (c *Connection) abort(reason error) {
+func (c *Connection) Abort(reason error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.reason.CompareAndSwap(nil, &reason) {
@@ -76,7 +95,7 @@ func (c *Connection) abort(reason error) {
 }
 
 func (c *Connection) run() {
-	c.abort(c.control.link.Run())
+	c.Abort(c.control.link.Run())
 	c.finish()
 }
 
@@ -132,11 +151,10 @@ func (c *Connection) handle(s *stream, id wire.MethodID, args []byte) error {
 	}
 	switch m.(type) {
 	case *wire.ConnectionClose:
-		for _, ch := range s.channels {
-			if err := ch.session.AwaitSafe(); err != nil {
-				return wire.Errorf(wire.InternalError, "the broker stopped before all publishes were safe")
-			}
+		if err := s.awaitSafe(); err != nil {
+			return err
 		}
+		c.finishOthers() // one that fails gives the connection its reason first
 		return errClientClosed
 	case *wire.ConnectionUpdateSecret:
 		// A password login does not expire, so there is nothing to renew.

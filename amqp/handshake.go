@@ -157,7 +157,8 @@ func (c *Connection) credentials(answer wire.ConnectionStartOk) (core.Credential
 
 func (c *Connection) tune() (heartbeat time.Duration, err error) {
 	o := &c.server.options
-	offer := wire.ConnectionTune{ChannelMax: o.MaxChannels, FrameMax: frameMax, Heartbeat: uint16(min(o.Heartbeat/time.Second, math.MaxUint16))}
+	channels := min(o.MaxChannels, cmp.Or(c.peer.MaxChannels, o.MaxChannels))
+	offer := wire.ConnectionTune{ChannelMax: channels, FrameMax: frameMax, Heartbeat: uint16(min(o.Heartbeat/time.Second, math.MaxUint16))}
 	if _, err := c.control.conn.Write(offer.Append(nil, 0)); err != nil {
 		return 0, err
 	}
@@ -173,7 +174,7 @@ func (c *Connection) tune() (heartbeat time.Duration, err error) {
 	c.frameMax = int(size)
 	// Some clients leave the framing out of the count, and RabbitMQ lets them.
 	c.maxIncoming = c.frameMax + wire.FrameOverhead
-	c.channelMax = int(min(cmp.Or(answer.ChannelMax, o.MaxChannels), o.MaxChannels))
+	c.channelMax = int(min(cmp.Or(answer.ChannelMax, channels), channels))
 	return time.Duration(answer.Heartbeat) * time.Second, nil
 }
 

@@ -81,7 +81,7 @@ func (s *Server) Open(conn net.Conn, peer transports.Peer) *Connection {
 		return nil
 	}
 	if err := c.handshake(); err != nil {
-		c.abort(err)
+		c.Abort(err)
 		c.finish()
 		return nil
 	}
@@ -94,5 +94,5 @@ func (s *Server) Open(conn net.Conn, peer transports.Peer) *Connection {
 // Close tells every client why its connection ends, and waits until all have.
 func (s *Server) Close(reason string) {
 	err := wire.Errorf(wire.ConnectionForced, "broker forced connection closure with reason '%s'", reason)
-	s.connections.Close(func(c *Connection) { c.abort(err) })
+	s.connections.Close(func(c *Connection) { c.Abort(err) })
 }

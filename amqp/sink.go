@@ -82,7 +82,7 @@ func (k *sink) Cancelled(c *core.Consumer) {
 
 func (k *sink) Failed(err error) {
 	if e := translate(err, 0); e.code.ClosesConnection() {
-		k.stream.connection.abort(e)
+		k.stream.connection.Abort(e)
 	} else if k.closing.CompareAndSwap(false, true) {
 		k.write(wire.ChannelClose{ReplyCode: e.code, ReplyText: e.text})
 	}

@@ -25,7 +25,7 @@ func newStream(c *Connection, conn net.Conn) *stream {
 	return s
 }
 
-func (s *stream) Fail(err error) { s.connection.abort(err) }
+func (s *stream) Fail(err error) { s.connection.Abort(err) }
 
 func (s *stream) Blocked(reason string) { s.connection.setBlocked(reason) }
 
@@ -64,6 +64,16 @@ func (s *stream) nextFrame() (wire.Frame, error) {
 			return f, err
 		}
 	}
+}
+
+// awaitSafe waits until all that the stream's channels have changed is committed.
+func (s *stream) awaitSafe() error {
+	for _, ch := range s.channels {
+		if err := ch.session.AwaitSafe(); err != nil {
+			return wire.Errorf(wire.InternalError, "the broker stopped before all publishes were safe")
+		}
+	}
+	return nil
 }
 
 // closeChannels ends the stream's sessions.

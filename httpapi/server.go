@@ -12,6 +12,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/http3"
+
 	"github.com/warrenmq/warren/httpapi/api"
 	"github.com/warrenmq/warren/transports"
 )
@@ -33,6 +36,8 @@ const maxStreams = 2048
 // Server serves the connections that it is handed.
 type Server struct {
 	http    http.Server
+	http3   http3.Server
+	altSvc  string // set before any request
 	intake  *intake
 	running sync.WaitGroup
 }
@@ -62,12 +67,27 @@ func NewServer(o Options) *Server {
 		Protocols:         &protocols,
 		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: maxStreams},
 		ConnContext:       func(ctx context.Context, _ net.Conn) context.Context { return transports.WithPeer(ctx, in.accepted) },
-		Handler:           mux,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(o.Logger.Handler(), slog.LevelDebug),
 	}}
+	s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.TLS != nil && s.altSvc != "" {
+			w.Header().Set("Alt-Svc", s.altSvc)
+		}
+		mux.ServeHTTP(w, req)
+	})
+	s.http3 = http3.Server{
+		Handler: mux,
+		ConnContext: func(ctx context.Context, conn *quic.Conn) context.Context {
+			return transports.WithPeer(ctx, transports.QUICPeer(conn))
+		},
+		ReadHeaderTimeout: s.http.ReadHeaderTimeout,
+		IdleTimeout:       s.http.IdleTimeout,
+		MaxHeaderBytes:    s.http.MaxHeaderBytes,
+		Logger:            o.Logger,
+	}
 	s.running.Go(func() { _ = s.http.Serve(s.intake) }) // it fails only once it is closed
 	return s
 }
@@ -100,8 +120,18 @@ func check(passes func() bool) http.HandlerFunc {
 // Serve is a transports.Handler.
 func (s *Server) Serve(conn net.Conn, peer transports.Peer) { s.intake.offer(conn, peer) }
 
+// ServeHTTP3 serves a connection until it ends.
+func (s *Server) ServeHTTP3(conn *quic.Conn) {
+	_ = s.http3.ServeQUICConn(conn)                                              // only how the client left
+	_ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeNoError), "") // it reports nothing of use
+}
+
+// AdvertiseHTTP3 tells clients over TLS of a UDP port. Call it before Serve.
+func (s *Server) AdvertiseHTTP3(port string) { s.altSvc = `h3=":` + port + `"` }
+
 // Close ends all connections.
 func (s *Server) Close() {
-	_ = s.http.Close() // its only errors are the intake's, which has none
+	_ = s.http.Close()  // its only errors are the intake's, which has none
+	_ = s.http3.Close() // likewise, as it has no listener
 	s.running.Wait()
 }

@@ -35,7 +35,7 @@ func (c *tcpConn) WriteTo(w io.Writer) (int64, error) {
 
 func (c *tcpConn) Close() error {
 	if !c.closed.Swap(true) {
-		c.limit.release()
+		c.limit.Release()
 	}
 	return c.TCPConn.Close()
 }

@@ -15,6 +15,7 @@ var ErrSilent = errors.New("missed heartbeats from the client")
 // on any of its links count as one. The zero value does nothing until Start.
 type Heart struct {
 	heard, spoke atomic.Bool
+	parked       atomic.Int64 // bytes, on all its links
 
 	mu            sync.Mutex
 	timer         *time.Timer
@@ -39,7 +40,10 @@ func (h *Heart) Start(l *Link, beat []byte, send, expect time.Duration) {
 		// A client is not to blame for the time in which the broker does not read,
 		// unless that is because it reads nothing itself.
 		spoke := h.spoke.Swap(false)
-		excused := !l.listening.Load() && (spoke || !l.out.Backlogged())
+		excused := h.parked.Load() >= maxParkedBytes // another link may be the one not read
+		if !l.listening.Load() {
+			excused = spoke || !l.out.Backlogged()
+		}
 		if h.silent += period; h.heard.Swap(false) || excused {
 			h.silent = 0
 		}

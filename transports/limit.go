@@ -27,7 +27,8 @@ func (l *ConnLimit) Max() int { return int(l.max) }
 // Open returns the number of connections open now, those in a handshake included.
 func (l *ConnLimit) Open() int { return int(l.open.Load()) }
 
-func (l *ConnLimit) acquire() bool {
+// Acquire counts a connection in, if there is room. Release must follow.
+func (l *ConnLimit) Acquire() bool {
 	for {
 		n := l.open.Load()
 		if n >= l.max {
@@ -39,4 +40,5 @@ func (l *ConnLimit) acquire() bool {
 	}
 }
 
-func (l *ConnLimit) release() { l.open.Add(-1) }
+// Release counts a connection out.
+func (l *ConnLimit) Release() { l.open.Add(-1) }

@@ -42,6 +42,7 @@ type Link struct {
 	blocked bool     // the protocol has been told so
 
 	listening atomic.Bool
+	finishing atomic.Bool
 	reason    atomic.Pointer[error] // why Run is to end; set under mu
 	pokes     chan struct{}
 
@@ -97,6 +98,16 @@ func (l *Link) Interrupt(reason error) {
 	}
 }
 
+// Finish makes Run return nil once all that it has read is handled, parked frames
+// too. Any goroutine may call it, and it does not wait.
+func (l *Link) Finish() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.finishing.Store(true); l.reason.Load() == nil {
+		l.pokeLocked()
+	}
+}
+
 func (l *Link) pokeLocked() {
 	_ = l.conn.SetReadDeadline(time.Unix(1, 0)) // a dead conn fails its read anyway
 	select {
@@ -107,7 +118,7 @@ func (l *Link) pokeLocked() {
 
 // Run gives the input to the protocol until the link is to end, and returns why.
 func (l *Link) Run() error {
-	defer func() { l.parking.abandon() }()
+	defer l.leaveParking()
 	for {
 		if reason := l.reason.Load(); reason != nil {
 			return *reason
@@ -115,8 +126,11 @@ func (l *Link) Run() error {
 		if err := l.handleUnread(); err != nil {
 			return err
 		}
+		if l.finishing.Load() && l.parking == nil {
+			return nil
+		}
 		// Not reading is what holds a blocked publisher back.
-		if l.parking.full() {
+		if l.parkingFull() {
 			<-l.pokes
 			continue
 		}

@@ -48,7 +48,7 @@ type Listener struct {
 	accepting sync.WaitGroup // Serve and the handshakes
 	handlers  sync.WaitGroup
 
-	acceptFailures, refusals, handshakeFailures throttle
+	acceptFailures, refusals, handshakeFailures Throttle
 }
 
 // Listen binds cfg.Addr. Connections wait in the backlog until Serve is called.
@@ -96,7 +96,7 @@ func (l *Listener) Serve(h Handler) error {
 		case errors.Is(err, net.ErrClosed):
 			return err
 		default:
-			l.acceptFailures.warn(l.cfg.Logger, "cannot accept connections; retrying", slog.Any("error", err))
+			l.acceptFailures.Warn(l.cfg.Logger, "cannot accept connections; retrying", slog.Any("error", err))
 			pause = min(max(2*pause, time.Millisecond), 250*time.Millisecond)
 			select {
 			case <-time.After(pause):
@@ -127,8 +127,8 @@ func (l *Listener) Wait() { l.handlers.Wait() }
 
 func (l *Listener) admit(socket *net.TCPConn, h Handler) {
 	peer := Peer{Remote: addrPort(socket.RemoteAddr()), Local: addrPort(socket.LocalAddr()), Transport: "tcp"}
-	if !l.cfg.Limit.acquire() {
-		l.refusals.warn(l.cfg.Logger, "connection refused: the connection limit is reached",
+	if !l.cfg.Limit.Acquire() {
+		l.refusals.Warn(l.cfg.Logger, "connection refused: the connection limit is reached",
 			slog.Int("limit", l.cfg.Limit.Max()), slog.Any("remote", peer.Remote))
 		_ = socket.Close()
 		return
@@ -161,7 +161,7 @@ func (l *Listener) prepare(conn *tcpConn, peer Peer, proxied bool) (net.Conn, Pe
 	}
 	// Health checks connect and leave without a word.
 	if l.ctx.Err() == nil && !errors.Is(err, io.EOF) {
-		l.handshakeFailures.warn(l.cfg.Logger, "handshake failed", slog.Any("remote", peer.Remote), slog.Any("error", err))
+		l.handshakeFailures.Warn(l.cfg.Logger, "handshake failed", slog.Any("remote", peer.Remote), slog.Any("error", err))
 	}
 	_ = conn.Close()
 	return nil, peer, false

@@ -51,9 +51,9 @@ func TestDefaultLimitLeavesAReserve(t *testing.T) {
 func TestWarningsAreThrottled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log logLines
-		var th throttle
+		var th Throttle
 		for range 11 {
-			th.warn(log.logger(), "trouble")
+			th.Warn(log.logger(), "trouble")
 			time.Sleep(time.Second)
 		}
 		if log.count("trouble") != 2 || log.count("similar_not_logged=9") != 1 {

@@ -2,7 +2,8 @@ package transports
 
 import "github.com/warrenmq/warren/core"
 
-// maxParkedBytes is how much input is set aside before a link stops reading.
+// maxParkedBytes is how much input a connection sets aside before those of its
+// links that have parked any stop reading.
 const maxParkedBytes = 1 << 20
 
 // parking holds a blocked publish and the frames that must stay behind it. The
@@ -30,7 +31,10 @@ func (l *Link) Park(frames []byte, blocked *core.Blocked) {
 }
 
 // ParkBehind adds to frames that are already parked.
-func (l *Link) ParkBehind(frames []byte) { l.parking.frames = append(l.parking.frames, frames...) }
+func (l *Link) ParkBehind(frames []byte) {
+	l.parking.frames = append(l.parking.frames, frames...)
+	l.heart.parked.Add(int64(len(frames)))
+}
 
 func (l *Link) awaitRelief(p *parking) {
 	select {
@@ -44,11 +48,13 @@ func (l *Link) awaitRelief(p *parking) {
 	}
 }
 
-func (p *parking) full() bool { return p != nil && len(p.frames) >= maxParkedBytes }
+func (l *Link) parkingFull() bool { return l.parking != nil && l.heart.parked.Load() >= maxParkedBytes }
 
-func (p *parking) abandon() {
-	if p != nil {
+func (l *Link) leaveParking() {
+	if p := l.parking; p != nil {
 		close(p.gone)
+		l.heart.parked.Add(-int64(len(p.frames)))
+		l.parking = nil
 	}
 }
 
@@ -60,8 +66,7 @@ func (l *Link) unpark() error {
 	default:
 		return nil
 	}
-	p.abandon()
-	l.parking = nil
+	l.leaveParking()
 	l.protocol.Resume()
 	_, err := l.protocol.Handle(p.frames)
 	if l.parking == nil {

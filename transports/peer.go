@@ -13,6 +13,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/quic-go/quic-go"
 )
 
 // Peer says who is at the other end of a connection.
@@ -20,8 +22,10 @@ type Peer struct {
 	// Remote and Local are the ends of the client's own connection, even behind
 	// a trusted proxy. IPv4 addresses are never in their IPv6-mapped form.
 	Remote, Local netip.AddrPort
-	// Transport is "tcp", "tls", "ws" or "wss".
+	// Transport is "tcp", "tls", "quic", "ws" or "wss".
 	Transport string
+	// MaxChannels is how many AMQP channels the transport can carry, or 0 for any number.
+	MaxChannels uint16
 	// Indirect says that an HTTP request came through a proxy, or that its Host
 	// or Origin is not loopback, so that it may be made on anyone's behalf.
 	Indirect bool
@@ -32,9 +36,18 @@ type Peer struct {
 	CertSubject string
 }
 
+// QUICPeer describes a QUIC connection as its handshake left it.
+func QUICPeer(conn *quic.Conn) Peer {
+	peer := Peer{Remote: addrPort(conn.RemoteAddr()), Local: addrPort(conn.LocalAddr()), Transport: "quic"}
+	peer.identify(conn.ConnectionState().TLS)
+	return peer
+}
+
 func addrPort(addr net.Addr) netip.AddrPort {
-	tcp, _ := addr.(*net.TCPAddr)
-	ap := tcp.AddrPort()
+	var ap netip.AddrPort
+	if ip, ok := addr.(interface{ AddrPort() netip.AddrPort }); ok {
+		ap = ip.AddrPort()
+	}
 	return netip.AddrPortFrom(ap.Addr().Unmap(), ap.Port())
 }
 

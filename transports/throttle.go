@@ -9,14 +9,15 @@ import (
 
 const warningInterval = 10 * time.Second
 
-// throttle keeps a warning that peers can provoke from flooding the log.
-type throttle struct {
+// Throttle keeps a warning that peers can provoke from flooding the log.
+type Throttle struct {
 	mu      sync.Mutex
 	next    time.Time
 	skipped int
 }
 
-func (t *throttle) warn(log *slog.Logger, msg string, attrs ...slog.Attr) {
+// Warn logs, unless it has done so lately.
+func (t *Throttle) Warn(log *slog.Logger, msg string, attrs ...slog.Attr) {
 	if skipped, ok := t.admit(); ok {
 		if skipped > 0 {
 			attrs = append(attrs, slog.Int("similar_not_logged", skipped))
@@ -25,7 +26,7 @@ func (t *throttle) warn(log *slog.Logger, msg string, attrs ...slog.Attr) {
 	}
 }
 
-func (t *throttle) admit() (skipped int, ok bool) {
+func (t *Throttle) admit() (skipped int, ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()

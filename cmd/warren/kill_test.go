@@ -45,7 +45,7 @@ func warrenCommand(t *testing.T, args ...string) *exec.Cmd {
 }
 
 func serveCommand(t *testing.T, dir string) *exec.Cmd {
-	return warrenCommand(t, "serve", "--data-dir", dir, "--amqp", "127.0.0.1:0", "--stomp", "off", "--http", "off", "--min-free-disk", "0")
+	return warrenCommand(t, "serve", "--data-dir", dir, "--amqp", "127.0.0.1:0", "--stomp", "off", "--http", "off", "--quic", "off", "--min-free-disk", "0")
 }
 
 // expectOutput runs a command to its end.

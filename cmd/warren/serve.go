@@ -67,6 +67,8 @@ func greeting(server *warren.Server, config warren.Config) string {
 		switch e.Protocol {
 		case "http", "https":
 			url = e.Protocol + "://" + e.Addr + "/readyz"
+		case "quic":
+			url = "quic://" + e.Addr
 		case "web-stomp":
 			url = "ws://" + e.Addr + "/ws"
 		}

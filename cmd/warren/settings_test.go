@@ -35,10 +35,10 @@ func TestDefaults(t *testing.T) {
 		t.Fatalf("memory limit %d, error %v", got.MemoryLimit, err)
 	}
 	want := warren.Config{
-		DataDir: "warren-data", Bind: "127.0.0.1", AMQP: "5672", STOMP: "61613", HTTP: "15672", DefaultUser: "guest",
+		DataDir: "warren-data", Bind: "127.0.0.1", AMQP: "5672", STOMP: "61613", HTTP: "15672", QUIC: "5671", DefaultUser: "guest",
 		MemoryLimit: got.MemoryLimit, MinFreeDisk: new(warren.Size(1 << 30)), MaxMessageSize: 128 << 20,
 		MaxTransactionSize: 256 << 20, MaxLoginFrameSize: 64 << 10, LoginTimeout: 10 * time.Second,
-		MaxSTOMPHeaderSize: 64 << 10, MaxNesting: 64, MaxChannels: 2047, Heartbeat: time.Minute,
+		MaxSTOMPHeaderSize: 64 << 10, MaxNesting: 64, MaxChannels: 2047, QUICMaxChannels: 255, QUICMaxLogins: 256, Heartbeat: time.Minute,
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)

@@ -1,0 +1,181 @@
+package quicamqp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/quic-go/quic-go"
+)
+
+// session is one QUIC connection, at either end.
+type session struct {
+	conn *quic.Conn
+	// As they were at first: asking quic-go races with a change of path.
+	local, remote net.Addr
+
+	control *control
+	spares  *spareSender // nil unless both ends take datagrams
+
+	handled   atomic.Uint64 // channel frames that this end has dealt with
+	abandoned atomic.Bool   // it will deal with no more
+	progress  chan struct{} // wakes a fence that waits
+	failure   atomic.Pointer[failure]
+
+	closing  sync.Once
+	peerDone chan struct{} // closed, after close, at the peer's FIN or the end of waiting for it
+
+	mu        sync.Mutex
+	lanes     map[quic.StreamID]*lane // of channels
+	byChannel map[uint16]*lane
+	sent      uint64 // channel frames
+	sealed    bool   // a fence has given that number, so no more may follow
+}
+
+func newSession(conn *quic.Conn, first *quic.Stream) *session {
+	s := &session{
+		conn: conn, local: conn.LocalAddr(), remote: conn.RemoteAddr(),
+		progress: make(chan struct{}, 1), peerDone: make(chan struct{}),
+		lanes: map[quic.StreamID]*lane{}, byChannel: map[uint16]*lane{},
+	}
+	first.SetPriority(0, false)
+	s.control = newControl(s, first)
+	if datagrams := conn.ConnectionState().SupportsDatagrams; datagrams.Local && datagrams.Remote {
+		s.spares = &spareSender{conn: conn}
+		go s.receiveSpares()
+	}
+	return s
+}
+
+func (s *session) addLane(stream *quic.Stream) *lane {
+	l := &lane{session: s, stream: stream}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lanes[stream.StreamID()] = l
+	return l
+}
+
+// acceptLanes passes on the client's streams until the connection ends, and returns why it did.
+func (s *session) acceptLanes(use func(*lane)) error {
+	for {
+		stream, err := s.conn.AcceptStream(context.Background())
+		if err != nil {
+			return s.explain(err)
+		}
+		use(s.addLane(stream))
+	}
+}
+
+// bind gives a channel number to a lane for good, unless another has it.
+func (s *session) bind(channel uint16, l *lane) *failure {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if other := s.byChannel[channel]; other != nil && other != l {
+		return violation("a frame for channel %d came on stream %d, but that channel's stream is %d", channel, l.stream.StreamID(), other.stream.StreamID())
+	}
+	s.byChannel[channel] = l
+	return nil
+}
+
+func (s *session) laneOf(channel uint16) *lane {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.byChannel[channel]
+}
+
+// countSent reports whether these frames may still be sent.
+func (s *session) countSent(frames uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.sealed {
+		s.sent += frames
+	}
+	return !s.sealed
+}
+
+// seal returns the number for a fence.
+func (s *session) seal() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sealed = true
+	return s.sent
+}
+
+func (s *session) nudge() { nudge(s.progress) }
+
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// fail ends the connection at once, and tells the peer why.
+func (s *session) fail(f *failure) {
+	if s.failure.CompareAndSwap(nil, f) {
+		_ = s.conn.CloseWithError(f.code, f.text) // it reports nothing of use
+	}
+}
+
+// failed is fail for a caller that returns the error.
+func (s *session) failed(f *failure) error {
+	s.fail(f)
+	return f
+}
+
+// explain turns quic-go's error into one that names the cause.
+func (s *session) explain(err error) error {
+	if f := s.failure.Load(); f != nil {
+		return f
+	}
+	if reset, ok := errors.AsType[*quic.StreamError](err); ok {
+		return s.failed(violation("stream %d was reset", reset.StreamID))
+	}
+	if closed, ok := errors.AsType[*quic.ApplicationError](err); ok && closed.Remote && closed.ErrorCode != codeDone {
+		return fmt.Errorf("the peer ended the QUIC connection: %q", closed.ErrorMessage)
+	}
+	return fmt.Errorf("QUIC connection: %w", err)
+}
+
+// close ends the transport in the background. Closing a QUIC connection drops
+// whatever is in flight or unread, so that waits until the peer has said, with its
+// FIN, that it wants no more.
+func (s *session) close() {
+	s.closing.Do(func() {
+		s.abandoned.Store(true)
+		s.control.lane.stop()
+		s.mu.Lock()
+		lanes := slices.Collect(maps.Values(s.lanes))
+		s.mu.Unlock()
+		for _, l := range lanes {
+			l.discard()
+		}
+		go s.end()
+	})
+}
+
+func (s *session) end() {
+	giveUp := time.AfterFunc(finTimeout, func() {
+		s.fail(&failure{codeTimeout, fmt.Sprintf("the control stream did not end within %s", finTimeout)})
+	})
+	defer giveUp.Stop()
+	err := s.control.finish()
+	if err == nil {
+		_, err = io.Copy(io.Discard, s.control.lane.stream)
+	}
+	close(s.peerDone)
+	if err == nil { // linger, in case this end's FIN has to be sent again
+		select {
+		case <-time.After(3 * s.conn.ConnectionStats().SmoothedRTT):
+		case <-s.conn.Context().Done():
+		}
+	}
+	_ = s.conn.CloseWithError(codeDone, "") // it reports nothing of use
+}
