@@ -61,7 +61,7 @@ func (c *Connection) Attach(conn net.Conn) {
 		if err == nil {
 			err = s.awaitSafe()
 		}
-		if err != nil {
+		if s.finished.Store(err == nil); err != nil {
 			c.Abort(err)
 		}
 		s.closeChannels()

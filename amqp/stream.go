@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"net"
+	"sync/atomic"
 
 	"github.com/warrenmq/warren/amqp/wire"
 	"github.com/warrenmq/warren/transports"
@@ -13,6 +14,7 @@ type stream struct {
 	connection *Connection
 	conn       net.Conn
 	link       *transports.Link
+	finished   atomic.Bool // all its input is safe, so a failed write spoils nothing
 
 	channels    map[uint16]*channel
 	recent      *channel // spares the lookup for a run of frames
@@ -25,7 +27,11 @@ func newStream(c *Connection, conn net.Conn) *stream {
 	return s
 }
 
-func (s *stream) Fail(err error) { s.connection.Abort(err) }
+func (s *stream) Fail(err error) {
+	if !s.finished.Load() {
+		s.connection.Abort(err)
+	}
+}
 
 func (s *stream) Blocked(reason string) { s.connection.setBlocked(reason) }
 
