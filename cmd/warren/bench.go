@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -15,7 +14,7 @@ import (
 )
 
 type benchCmd struct {
-	Brokers []string `arg:"" optional:"" sep:"none" name:"url" help:"Brokers, each [NAME=]amqp[s]://USER:PASSWORD@HOST:PORT/VHOST and then, after commas, any stomp[s]://, ws[s]:// and http[s]:// URLs. Ratios are against the last."`
+	Brokers []string `arg:"" optional:"" sep:"none" name:"url" help:"Brokers, each [NAME=]amqp[s]://USER:PASSWORD@HOST:PORT/VHOST, or the same with quic://, and then, after commas, any stomp[s]://, ws[s]:// and http[s]:// URLs. Ratios are against the last."`
 
 	Scenario []string      `placeholder:"NAME" help:"What to run: idle, transient, acked, durable, sync, manyq, fanout, topic, large, latency, churn, due, stomp, stomp-ws, poll, http, http-batch, polls, backlog. All by default."`
 	Runs     int           `default:"3" help:"Runs of each scenario on each broker. The median is reported."`
@@ -27,6 +26,7 @@ type benchCmd struct {
 	Hold     bool          `help:"With --keep, read the memory while a consumer acks nothing."`
 	PID      []int         `name:"pid" placeholder:"PID" help:"Each broker's process, in order, for CPU and memory. By default, or for 0, the one that listens on its port."`
 	CA       []byte        `name:"ca" type:"filecontent" placeholder:"FILE" help:"Trust only these PEM certificates for TLS."`
+	Pin      []string      `placeholder:"PIN" help:"Trust the quic:// broker with this key. Repeatable."`
 
 	Count       int `group:"Overrides" placeholder:"N" help:"Messages in a run, instead of a duration. The backlog has 2000000."`
 	Size        int `group:"Overrides" placeholder:"BYTES" help:"Size of a body, at least 16."`
@@ -66,7 +66,7 @@ func (c *benchCmd) options() (bench.Options, error) {
 	opts := bench.Options{
 		Scenarios: c.Scenario, Runs: c.Runs, Duration: c.Duration, Count: c.Count, Size: c.Size, Ahead: c.Ahead,
 		Prefetch: c.Prefetch, Unconfirmed: c.Unconfirmed, Rate: c.Rate, Connections: c.Connections,
-		Keep: c.Keep, Hold: c.Hold, Ceiling: c.Ceiling, DiskDir: c.Disk, Progress: os.Stderr,
+		Keep: c.Keep, Hold: c.Hold, Ceiling: c.Ceiling, DiskDir: c.Disk, Pins: c.Pin, Progress: os.Stderr,
 		Features: bench.Features{
 			QueueArgs: c.QueueArg, ConsumerArgs: c.ConsumerArg, Headers: c.Header, MessageID: c.MessageID, Priorities: c.Priorities,
 		},
@@ -84,11 +84,7 @@ func (c *benchCmd) options() (bench.Options, error) {
 		}
 		opts.Targets = append(opts.Targets, target)
 	}
-	if c.CA != nil {
-		opts.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !opts.TLS.RootCAs.AppendCertsFromPEM(c.CA) {
-			return opts, errors.New("--ca: the file holds no PEM certificate")
-		}
-	}
-	return opts, nil
+	roots, err := certPool(c.CA)
+	opts.TLS = &tls.Config{RootCAs: roots}
+	return opts, err
 }

@@ -39,6 +39,7 @@ type Options struct {
 	DiskDir string // also measure the disk under this directory
 
 	TLS      *tls.Config
+	Pins     []string      // keys to trust over QUIC
 	Settle   time.Duration // how long memory must hold still to count as settled
 	Patience time.Duration // how long a broker may send nothing before the run fails
 	Progress io.Writer

@@ -11,6 +11,7 @@ import (
 
 	"github.com/warrenmq/warren/amqp/wire"
 	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/quicamqp"
 )
 
 const (
@@ -57,13 +58,8 @@ func (c *conn) drop() {
 }
 
 // connect opens a socket, and says nothing.
-func (e endpoint) connect(ctx context.Context, config *tls.Config, reads *atomic.Uint64) (*conn, error) {
-	dialer := &net.Dialer{KeepAlive: -1}
-	connect := dialer.DialContext
-	if e.secure {
-		connect = (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext
-	}
-	sock, err := connect(ctx, "tcp", e.address)
+func (e endpoint) connect(ctx context.Context, opts *Options, reads *atomic.Uint64) (*conn, error) {
+	sock, err := e.socket(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -72,9 +68,25 @@ func (e endpoint) connect(ctx context.Context, config *tls.Config, reads *atomic
 	return c, nil
 }
 
+func (e endpoint) socket(ctx context.Context, opts *Options) (net.Conn, error) {
+	dialer := &net.Dialer{KeepAlive: -1}
+	switch {
+	case e.quic:
+		// A fallback would report TLS's figures as QUIC's.
+		quic := quicamqp.Dialer{Pins: opts.Pins, NoFallback: true}
+		if opts.TLS != nil {
+			quic.RootCAs = opts.TLS.RootCAs
+		}
+		return quic.DialContext(ctx, e.address)
+	case e.secure:
+		return (&tls.Dialer{NetDialer: dialer, Config: opts.TLS}).DialContext(ctx, "tcp", e.address)
+	}
+	return dialer.DialContext(ctx, "tcp", e.address)
+}
+
 // dial logs in and opens the channel.
-func dial(ctx context.Context, t *Target, config *tls.Config, reads *atomic.Uint64) (*conn, error) {
-	c, err := t.connect(ctx, config, reads)
+func dial(ctx context.Context, t *Target, opts *Options, reads *atomic.Uint64) (*conn, error) {
+	c, err := t.connect(ctx, opts, reads)
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ type httpConn struct {
 }
 
 func (t *trial) dialHTTP() (*httpConn, error) {
-	c, err := t.target.others[schemeHTTP].connect(t.ctx, t.opts.TLS, &t.reads)
+	c, err := t.target.others[schemeHTTP].connect(t.ctx, t.opts, &t.reads)
 	if err != nil {
 		return nil, err
 	}

@@ -40,9 +40,9 @@ func TestParseTarget(t *testing.T) {
 func TestOtherURLsBorrowFromTheFirst(t *testing.T) {
 	got, err := ParseTarget("amqp://u:p@h/v,stomps://,ws://x:9/stomp/,http://a:b@:8")
 	want := map[string]endpoint{
-		"stomp": {"h:61614", "u", "p", "v", "", true},
-		"ws":    {"x:9", "u", "p", "v", "/stomp", false},
-		"http":  {"h:8", "a", "b", "v", "", false},
+		"stomp": {"h:61614", "u", "p", "v", "", true, false},
+		"ws":    {"x:9", "u", "p", "v", "/stomp", false, false},
+		"http":  {"h:8", "a", "b", "v", "", false, false},
 	}
 	if err != nil || !maps.Equal(got.others, want) {
 		t.Errorf("others = %v, %v", got.others, err)

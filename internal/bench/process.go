@@ -29,7 +29,7 @@ func findProcess(pid int, local, remote net.Addr) (*process, error) {
 	given := pid != 0
 	if !given {
 		var err error
-		if pid, err = findListener(local.(*net.TCPAddr), remote.(*net.TCPAddr)); err != nil {
+		if pid, err = findListener(asTCP(local), asTCP(remote)); err != nil {
 			return nil, err
 		}
 	}
@@ -48,6 +48,14 @@ func findProcess(pid int, local, remote net.Addr) (*process, error) {
 		return nil, fmt.Errorf("its port is held by %s; name the broker's own process with --pid", name)
 	}
 	return &process{proc, name}, nil
+}
+
+// asTCP also takes the address of a QUIC server, which listens on the same port over TCP.
+func asTCP(addr net.Addr) *net.TCPAddr {
+	if udp, ok := addr.(*net.UDPAddr); ok {
+		return net.TCPAddrFromAddrPort(udp.AddrPort())
+	}
+	return addr.(*net.TCPAddr)
 }
 
 func findListener(local, remote *net.TCPAddr) (pid int, err error) {

@@ -60,7 +60,7 @@ func callSTOMP(c *conn, head []byte, reply wire.Command) error {
 
 func (t *trial) dialSTOMP() (*conn, error) {
 	e := t.target.others[t.scheme]
-	c, err := e.connect(t.ctx, t.opts.TLS, &t.reads)
+	c, err := e.connect(t.ctx, t.opts, &t.reads)
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ type Target struct {
 type endpoint struct {
 	address, user, password, vhost string
 	path                           string
-	secure                         bool
+	secure, quic                   bool
 }
 
 const (
@@ -39,15 +39,15 @@ const (
 )
 
 var defaultPorts = map[string]string{
-	"amqp": "5672", "amqps": "5671", "stomp": "61613", "stomps": "61614",
+	"amqp": "5672", "amqps": "5671", "quic": "5671", "stomp": "61613", "stomps": "61614",
 	"ws": "15672", "wss": "15671", "http": "15672", "https": "15671",
 }
 
 // withoutTLS maps each scheme that has TLS to the one that does not.
-var withoutTLS = map[string]string{"amqps": "amqp", "stomps": schemeSTOMP, "wss": schemeWebSocket, "https": schemeHTTP}
+var withoutTLS = map[string]string{"amqps": "amqp", "quic": "amqp", "stomps": schemeSTOMP, "wss": schemeWebSocket, "https": schemeHTTP}
 
 // errTarget leaves the URL out, since that may hold a password.
-var errTarget = errors.New("a broker is [NAME=]amqp[s]://[USER:PASSWORD@]HOST[:PORT][/VHOST], with special characters percent-encoded, " +
+var errTarget = errors.New("a broker is [NAME=]amqp|amqps|quic://[USER:PASSWORD@]HOST[:PORT][/VHOST], with special characters percent-encoded, " +
 	"and then, after commas, at most one URL each of stomp[s], ws[s] and http[s]")
 
 // ParseTarget reads "[NAME=]URL[,URL...]". The first URL is AMQP's. The others take its vhost
@@ -69,7 +69,7 @@ func ParseTarget(arg string) (Target, error) {
 		}
 		e := t.endpoint
 		e.address = net.JoinHostPort(cmp.Or(u.Hostname(), host), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
-		e.secure, e.path = scheme != u.Scheme, strings.TrimSuffix(u.EscapedPath(), "/")
+		e.secure, e.quic, e.path = scheme != u.Scheme, u.Scheme == "quic", strings.TrimSuffix(u.EscapedPath(), "/")
 		if u.User != nil {
 			e.user = u.User.Username()
 			e.password, _ = u.User.Password()
@@ -95,7 +95,7 @@ func (t *Target) serves(scheme string) bool {
 func (t *Target) probe(ctx context.Context, opts *Options) error {
 	ctx, cancel := context.WithTimeout(ctx, opts.Patience)
 	defer cancel()
-	c, err := dial(ctx, t, opts.TLS, nil)
+	c, err := dial(ctx, t, opts, nil)
 	if err != nil {
 		return err
 	}

@@ -116,7 +116,7 @@ func (t *trial) cleanUp() error {
 func (t *trial) delete() error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), 2*time.Minute)
 	defer cancel()
-	c, err := dial(ctx, t.target, t.opts.TLS, nil)
+	c, err := dial(ctx, t.target, t.opts, nil)
 	if err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func (t *trial) watch(progress *progress) {
 	}
 }
 
-func (t *trial) dial() (*conn, error) { return dial(t.ctx, t.target, t.opts.TLS, &t.reads) }
+func (t *trial) dial() (*conn, error) { return dial(t.ctx, t.target, t.opts, &t.reads) }
 
 // read runs the loop that reads c, until the broker answers the goodbye that hangUp sends.
 func (t *trial) read(c *conn, loop func() error) {
