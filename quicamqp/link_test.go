@@ -37,7 +37,6 @@ type link struct {
 	source  netip.Addr                       // the client machine's own address
 	outside netip.Addr                       // what the NAT makes of it
 	sockets uint16
-	packets int
 }
 
 func newLink(seed uint64, c conditions) *link {
@@ -82,7 +81,6 @@ func (l *link) AddNode(addr net.Addr, node simnet.PacketReceiver) {
 func (l *link) SendPacket(p simnet.Packet) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.packets++
 	to := p.To.(*net.UDPAddr).AddrPort()
 	up, node := to.Port() == serverAddr.Port(), l.nodes[to.Port()]
 	if up {

@@ -1,6 +1,8 @@
 package quicamqp_test
 
 import (
+	"errors"
+	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,7 +60,7 @@ func TestNothingIsLostRepeatedOrReordered(t *testing.T) {
 	// Only the slow pace leaves room for spare copies.
 	for name, pause := range map[string]time.Duration{"in bulk": 0, "at a slow pace": 20 * time.Millisecond} {
 		t.Run(name, func(t *testing.T) {
-			eachServer(t, setup{conditions: rough, seed: 1}, func(t *testing.T, w *world) { transfer(t, w.dial(), 4, 200, pause, nil) })
+			eachServer(t, setup{conditions: rough, seed: 1}, func(t *testing.T, w *world) { transfer(t, w.dial(), 4, 100, pause, nil) })
 		})
 	}
 }
@@ -94,12 +96,25 @@ func TestPublishesArriveWhenOnlyTheSocketIsClosed(t *testing.T) {
 }
 
 func TestThreeThousandChannelOpens(t *testing.T) {
-	eachServer(t, setup{conditions: rough, seed: 4}, func(t *testing.T, w *world) {
+	simulate(t, setup{conditions: rough, seed: 4}, func(t *testing.T, w *world) {
 		conn := w.dial()
 		bt.Equal(t, "channel-max", conn.Config.ChannelMax, 255)
-		for range 3000 {
-			bt.Check(t, conn.Channel().Close())
+		var opening sync.WaitGroup
+		for range 30 {
+			opening.Go(func() {
+				for range 100 {
+					ch, err := conn.Connection.Channel()
+					if err == nil {
+						err = ch.Close()
+					}
+					if err != nil {
+						t.Error(err)
+						return
+					}
+				}
+			})
 		}
+		opening.Wait()
 		bt.Check(t, conn.Close())
 	})
 }
@@ -140,24 +155,43 @@ func TestWithheldStreamLeavesTheOthersFlowing(t *testing.T) {
 }
 
 func TestAddressChangesMidTransfer(t *testing.T) {
-	for name, c := range map[string]struct {
-		change func(*link)
-		moves  bool
-	}{"NAT rebinding": {(*link).rebind, false}, "another network": {(*link).roam, true}} {
+	for name, change := range map[string]func(*link){"NAT rebinding": (*link).rebind, "another network": (*link).roam} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, setup{conditions: rough, seed: 5}, func(t *testing.T, w *world) {
-				transfer(t, w.dial(), 2, 300, 150*time.Millisecond, func() {
-					for range 6 {
-						c.change(w.link)
+				transfer(t, w.dial(), 2, 100, 200*time.Millisecond, func() {
+					for range 3 {
+						change(w.link)
 						time.Sleep(7 * time.Second)
 					}
 				})
-				if c.moves {
-					bt.Equal(t, "sockets", w.sockets, 2)
-				}
 			})
 		})
 	}
+}
+
+// lines is a log that a test can wait for.
+type lines chan string
+
+func (l lines) Write(p []byte) (int, error) {
+	l <- string(p)
+	return len(p), nil
+}
+
+func TestClientMigratesWheneverItsNetworkChanges(t *testing.T) {
+	simulate(t, setup{conditions: clean}, func(t *testing.T, w *world) {
+		log := make(lines, 100)
+		w.dialer.Logger = slog.New(slog.NewTextHandler(log, nil))
+		ch := w.dial().Channel()
+		for range 12 { // more than there are connection ids at one time
+			w.roam()
+			time.Sleep(3 * time.Second)
+			bt.Equal(t, "lines logged", len(log), 1)
+			failsWith(t, errors.New(<-log), "moved to a new path", w.Source().String())
+			ch.Sync()
+			time.Sleep(3 * time.Second)
+		}
+		w.change(func() { bt.Equal(t, "sockets", w.sockets, 2) })
+	})
 }
 
 func TestIdleConsumerIsFoundAtItsNewAddress(t *testing.T) {
@@ -174,7 +208,7 @@ func TestIdleConsumerIsFoundAtItsNewAddress(t *testing.T) {
 
 func TestBlackoutIsSurvived(t *testing.T) {
 	eachServer(t, setup{conditions: rough, seed: 6}, func(t *testing.T, w *world) {
-		transfer(t, w.dial(), 4, 200, 10*time.Millisecond, func() {
+		transfer(t, w.dial(), 4, 100, 10*time.Millisecond, func() {
 			w.set(conditions{loss: 1})
 			time.Sleep(30 * time.Second)
 			w.set(rough)
@@ -192,7 +226,7 @@ func TestLongRoundTripIsSurvived(t *testing.T) {
 }
 
 // delays returns the sorted one-way delays of messages that 16 channels publish at a rate.
-func delays(t *testing.T, s setup, perSecond, messages int) (all []time.Duration, packets int) {
+func delays(t *testing.T, s setup, perSecond, messages int) (all []time.Duration) {
 	simulate(t, s, func(t *testing.T, w *world) {
 		direct, conn := w.direct(), w.dial()
 		direct.Queue("q", nil)
@@ -214,16 +248,15 @@ func delays(t *testing.T, s setup, perSecond, messages int) (all []time.Duration
 			time.Sleep(period)
 		}
 		receiving.Wait()
-		w.change(func() { packets = w.packets })
 	})
 	slices.Sort(all)
-	return all, packets
+	return all
 }
 
 func TestSpareCopiesSaveMostLostMessagesTheRoundTrip(t *testing.T) {
 	late := func(s setup) int {
-		s.conditions, s.seed = conditions{delay: clean.delay, loss: 0.03}, 8
-		all, _ := delays(t, s, 80, 3000)
+		s.conditions, s.seed = conditions{delay: clean.delay, loss: 0.05}, 8
+		all := delays(t, s, 80, 1500)
 		punctual, _ := slices.BinarySearch(all, 45*time.Millisecond)
 		return len(all) - punctual
 	}

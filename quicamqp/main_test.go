@@ -1,6 +1,7 @@
 package quicamqp_test
 
 import (
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -27,6 +28,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var (
 	quiet    = slog.New(slog.DiscardHandler)
+	errDisk  = errors.New("the disk has failed")
 	noSpares = quicamqp.ListenConfig{NoSpareCopies: true}
 )
 
@@ -43,6 +45,7 @@ type setup struct {
 type world struct {
 	*link
 	t        *testing.T
+	disk     *crashfs.FS
 	server   *amqp.Server
 	listener *quicamqp.Listener
 	config   quicamqp.ListenConfig
@@ -55,17 +58,20 @@ func simulate(t *testing.T, s setup, test func(*testing.T, *world)) {
 	identity, err := quicamqp.LoadIdentity(t.TempDir())
 	bt.Check(t, err)
 	synctest.Test(t, func(t *testing.T) {
-		s.core.Logger, s.core.Log = quiet, journal.Options{Dir: "data", FS: crashfs.New(), SegmentBytes: 1 << 20}
+		disk := crashfs.New()
+		s.core.Logger, s.core.Log = quiet, journal.Options{Dir: "data", FS: disk, SegmentBytes: 1 << 20}
 		broker, err := core.Open(s.core)
 		bt.Check(t, err)
-		w := &world{link: newLink(s.seed, s.conditions), t: t, server: amqp.NewServer(broker, amqp.Options{Logger: quiet}), config: s.listen}
+		w := &world{link: newLink(s.seed, s.conditions), t: t, disk: disk, server: amqp.NewServer(broker, amqp.Options{Logger: quiet}), config: s.listen}
 		w.config.Identity, w.config.Logger = identity, quiet
 		w.dialer = (&quicamqp.Dialer{Pins: []string{identity.Pin()}, Logger: quiet}).On(w.link)
 		t.Cleanup(func() {
 			w.server.Close("shutdown")
 			bt.Check(t, w.listener.Close())
 			w.listener.Wait()
-			bt.Check(t, broker.Close())
+			if err := broker.Close(); !errors.Is(err, errDisk) {
+				bt.Check(t, err)
+			}
 			time.Sleep(2 * quicamqp.LeastIdleTimeout) // for clients that did not hear of it
 		})
 		w.listen(w.serverSocket(), s.merged)

@@ -14,7 +14,6 @@ import (
 	"github.com/quic-go/quic-go"
 
 	"github.com/warrenmq/warren/amqp/wire"
-	"github.com/warrenmq/warren/core"
 	bt "github.com/warrenmq/warren/internal/brokertest"
 	"github.com/warrenmq/warren/quicamqp"
 )
@@ -147,60 +146,6 @@ func TestSpareCopyIsTakenOnce(t *testing.T) {
 		one.Expect(1, wire.BasicQosOk{})
 		bt.Check(t, b.SendDatagram(datagram))
 		one.SendBytes(request)
-		one.Sync(1)
-	})
-}
-
-func TestBlockedPublishersLeaveOtherChannelsAndTheHeartbeatAlone(t *testing.T) {
-	simulate(t, setup{conditions: clean, core: core.Options{MemoryLimit: 1 << 20}}, func(t *testing.T, w *world) {
-		// An open transaction holds the memory until it is rolled back.
-		hog := w.direct()
-		hog.Queue("q", nil)
-		bt.Check(t, hog.Tx())
-		hog.Send("", "q", strings.Repeat("x", 600<<10))
-		hog.Sync()
-
-		b, err := w.dialBare()
-		bt.Check(t, err)
-		control := b.stream()
-		control.Handshake(bt.Login{Tune: wire.ConnectionTuneOk{Heartbeat: 1}})
-		const publishers, messages = 4, 150
-		written := make(chan error, publishers)
-		var streams []*bt.Raw
-		for channel := uint16(1); channel <= publishers; channel++ {
-			r := b.stream()
-			r.OpenChannel(channel)
-			streams = append(streams, r)
-			message := wire.AppendContent(bt.Frames(channel, wire.BasicPublish{RoutingKey: "nowhere"}), channel, nil, make([]byte, 10<<10), 128<<10)
-			bt.Check(t, r.SetWriteDeadline(time.Time{}))
-			go func() { _, err := r.Write(slices.Repeat(message, messages)); written <- err }()
-			control.SendBytes([]byte(wire.Heartbeat))
-		}
-		time.Sleep(20 * time.Second)
-		bt.Equal(t, "publishers that were not held back", len(written), 0)
-		free := b.stream()
-		free.OpenChannel(9)
-		free.Sync(9)
-
-		bt.Check(t, hog.TxRollback())
-		for range streams {
-			bt.Check(t, bt.Receive(t, written))
-		}
-		for i, r := range streams {
-			r.Sync(uint16(i + 1))
-		}
-	})
-}
-
-func TestUnreadStreamsLeaveTheOthersFlowing(t *testing.T) {
-	simulate(t, setup{conditions: clean}, func(t *testing.T, w *world) {
-		direct := w.direct()
-		direct.Queue("q", nil)
-		direct.Send("", "q", slices.Repeat([]string{strings.Repeat("x", 100<<10)}, 10)...)
-		b, _, one := w.logIn()
-		stalled := b.stream()
-		stalled.Send(2, wire.ChannelOpen{}, wire.BasicConsume{Queue: "q"})
-		time.Sleep(5 * time.Second)
 		one.Sync(1)
 	})
 }

@@ -43,6 +43,10 @@ func (c *serveCmd) Run() error {
 	if config.MemoryLimit == 0 {
 		return fmt.Errorf("--memory-limit cannot be 0")
 	}
+	// With Linux's default limits on UDP buffers, quic-go would warn at every start.
+	if c.Settings.LogLevel > slog.LevelDebug {
+		_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true") // the name is valid
+	}
 	go gcpolicy.Run(ctx, int64(config.MemoryLimit))
 	server, err := warren.Start(config)
 	if err != nil {
