@@ -21,14 +21,15 @@ type link struct {
 	Mbits float64
 	Delay time.Duration // one way
 	Loss  float64       // the share of packets
-	Burst float64       // the mean length of a run of losses; 0 makes them independent
+	Burst time.Duration // the mean length of an outage that loses every packet; 0 makes losses independent
 }
 
 // wire decides the fate of each packet in one direction, knowing only its size.
 type wire struct {
 	link
 	random *rand.Rand
-	losing bool      // the last packet was lost
+	out    bool      // an outage is on
+	until  time.Time // when that next changes
 	free   time.Time // when all earlier packets have been sent
 }
 
@@ -36,17 +37,23 @@ func newWire(l link, seed, direction uint64) *wire {
 	return &wire{link: l, random: rand.New(rand.NewPCG(seed, direction))}
 }
 
-// loses steps Gilbert's two-state model.
-func (w *wire) loses() bool {
-	chance := w.Loss
-	switch {
-	case w.Burst > 0 && w.losing:
-		chance = 1 - 1/w.Burst
-	case w.Burst > 0:
-		chance = w.Loss / (w.Burst * (1 - w.Loss))
+// loses follows Gilbert's two-state model for bursts. It goes by time, not by packets, or a
+// sender that backs off would make its own outage longer.
+func (w *wire) loses(now time.Time) bool {
+	if w.Burst == 0 {
+		return w.random.Float64() < w.Loss
 	}
-	w.losing = w.random.Float64() < chance
-	return w.losing
+	if w.until.IsZero() {
+		w.out, w.until = true, now
+	}
+	for !now.Before(w.until) {
+		mean := float64(w.Burst)
+		if w.out = !w.out; !w.out {
+			mean *= (1 - w.Loss) / w.Loss
+		}
+		w.until = w.until.Add(time.Duration(mean * w.random.ExpFloat64()))
+	}
+	return w.out
 }
 
 // schedule returns when a packet arrives, or false if the link is too far behind to take it.
@@ -89,7 +96,7 @@ func (w *wire) carry(to io.Writer, from io.Reader, t *traffic) error {
 		if err != nil {
 			return err
 		}
-		if due, ok := w.schedule(time.Now(), n); ok && (!t.lossy.Load() || !w.loses()) {
+		if due, ok := w.schedule(time.Now(), n); ok && (!t.lossy.Load() || !w.loses(due)) {
 			flying <- packet{bytes.Clone(buf[:n]), due}
 		}
 	}

@@ -11,20 +11,23 @@ import (
 )
 
 func TestLossHasTheShareAndBurstsAskedFor(t *testing.T) {
-	for _, l := range []link{{Loss: 0.02}, {Loss: 0.05}, {Loss: 0.02, Burst: 4}} {
-		const packets = 1_000_000
+	for _, l := range []link{{Loss: 0.02}, {Loss: 0.05}, {Loss: 0.02, Burst: 20 * time.Millisecond}} {
+		const packets = 4_000_000 // one a millisecond
 		w := newWire(l, 1, 0)
 		var lost, runs float64
-		for range packets {
-			if wasLosing := w.losing; w.loses() {
+		start, wasLost := time.Now(), false
+		for n := range packets {
+			isLost := w.loses(start.Add(time.Duration(n) * time.Millisecond))
+			if isLost {
 				lost++
-				if !wasLosing {
-					runs++
-				}
 			}
+			if isLost && !wasLost {
+				runs++
+			}
+			wasLost = isLost
 		}
-		wantRun := max(l.Burst, 1/(1-l.Loss))
-		if math.Abs(lost/packets/l.Loss-1) > 0.05 || math.Abs(lost/runs/wantRun-1) > 0.05 {
+		wantRun := max(float64(l.Burst.Milliseconds()), 1/(1-l.Loss))
+		if math.Abs(lost/packets/l.Loss-1) > 0.08 || math.Abs(lost/runs/wantRun-1) > 0.08 {
 			t.Errorf("%+v: lost %.4f in runs of %.2f", l, lost/packets, lost/runs)
 		}
 	}

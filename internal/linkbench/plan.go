@@ -59,7 +59,7 @@ func up(rate int, lossPercent float64) condition {
 }
 
 func (c condition) down() condition   { c.Down = true; return c }
-func (c condition) bursty() condition { c.Link.Burst = 4; return c }
+func (c condition) bursty() condition { c.Link.Burst = 20 * time.Millisecond; return c }
 func (c condition) narrow() condition { c.Link.Mbits = 2; return c }
 
 // row is the transports that are compared under one condition. They run at the same time,
