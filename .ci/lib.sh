@@ -7,6 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/warren-ci
 scratch=$(mktemp -d)
 broker_pid=
+tunnel_pids=()
 
 die() {
   echo "$0: $*" >&2
@@ -72,7 +73,7 @@ start_broker() {
   export AMQP_URL
   go build -o "$scratch/warren" ./cmd/warren
   : >"$scratch/broker.out"
-  "$scratch/warren" serve --data-dir "$scratch/data" --amqp 127.0.0.1:0 "$@" \
+  "$scratch/warren" serve --data-dir "$scratch/data" --amqp 127.0.0.1:0 --quic off "$@" \
     --min-free-disk 16MiB >"$scratch/broker.out" 2>"$scratch/broker.log" &
   broker_pid=$!
   local deadline=$((SECONDS + 60))
@@ -84,21 +85,44 @@ start_broker() {
   done
 }
 
-# stop_broker fails if the broker has crashed, or does not stop cleanly.
-stop_broker() {
-  local deadline=$((SECONDS + 30))
-  kill "$broker_pid" 2>/dev/null || true
-  while kill -0 "$broker_pid" 2>/dev/null; do
-    ((SECONDS < deadline)) || kill -KILL "$broker_pid"
+# start_tunnel FLAG... runs `warren tunnel` until the step ends, and sets tunnel_url to
+# where it listens. It follows start_broker, which builds the command.
+start_tunnel() {
+  local out=$scratch/tunnel${#tunnel_pids[@]}.out deadline=$((SECONDS + 60))
+  : >"$out"
+  "$scratch/warren" tunnel "$@" >"$out" 2>>"$scratch/tunnel.log" &
+  tunnel_pids+=($!)
+  # shellcheck disable=SC2034 # for the steps
+  until tunnel_url=$(grep -oP '^  listen \K.*' "$out"); do
+    if ! kill -0 $! 2>/dev/null || ((SECONDS > deadline)); then
+      die "the tunnel did not start"
+    fi
     sleep 0.05
   done
-  wait "$broker_pid"
+}
+
+# stop_process PID fails if the process has crashed, or does not stop cleanly.
+stop_process() {
+  local deadline=$((SECONDS + 30))
+  kill "$1" 2>/dev/null || true
+  while kill -0 "$1" 2>/dev/null; do
+    ((SECONDS < deadline)) || kill -KILL "$1"
+    sleep 0.05
+  done
+  wait "$1"
 }
 
 clean_up() {
-  local status=$?
+  local status=$? pid
+  for pid in "${tunnel_pids[@]}"; do
+    stop_process "$pid" || {
+      echo "$0: a tunnel exited with status $?" >&2
+      status=1
+    }
+  done
+  ((status == 0 || ${#tunnel_pids[@]} == 0)) || tail -n 50 "$scratch/tunnel.log" >&2
   if [[ -n $broker_pid ]]; then
-    stop_broker || {
+    stop_process "$broker_pid" || {
       echo "$0: the broker exited with status $?" >&2
       status=1
     }
