@@ -6,11 +6,26 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/quic-go/quic-go"
 )
 
+const (
+	// maxLoginBytes is far less than all the streams' windows, which nothing reads yet.
+	maxLoginBytes    = 1 << 20
+	loginCheckPeriod = 50 * time.Millisecond
+)
+
+// login is a connection's time before it has logged in.
+type login struct {
+	over chan struct{}
+	end  func()
+}
+
 type loginKey struct{}
+
+func loginOf(conn *quic.Conn) *login { return conn.Context().Value(loginKey{}).(*login) }
 
 // underLoad has clients prove their addresses before forged ones can take all
 // the places for logins.
@@ -19,7 +34,11 @@ func (l *Listener) underLoad(net.Addr) bool { return l.logins.Load() >= int64(l.
 // admit counts a connection from its first packet until it ends, and also as a
 // login until loggedIn.
 func (l *Listener) admit(ctx context.Context, client *quic.ClientInfo) (context.Context, error) {
-	endLogin := sync.OnceFunc(func() { l.logins.Add(-1) })
+	over := make(chan struct{})
+	endLogin := sync.OnceFunc(func() {
+		l.logins.Add(-1)
+		close(over)
+	})
 	refuse := func(reason string, limit int) (context.Context, error) {
 		endLogin()
 		l.refusals.Warn(l.cfg.Logger, "QUIC connection refused: "+reason, slog.Int("limit", limit), slog.Any("remote", client.RemoteAddr))
@@ -35,7 +54,25 @@ func (l *Listener) admit(ctx context.Context, client *quic.ClientInfo) (context.
 		endLogin()
 		l.cfg.Limit.Release()
 	})
-	return context.WithValue(ctx, loginKey{}, endLogin), nil
+	return context.WithValue(ctx, loginKey{}, &login{over, endLogin}), nil
 }
 
-func loggedIn(conn *quic.Conn) { conn.Context().Value(loginKey{}).(func())() }
+func loggedIn(conn *quic.Conn) { loginOf(conn).end() }
+
+// limitLogin ends a connection that sends too much before it has logged in.
+func (s *session) limitLogin() {
+	ticker := time.NewTicker(loginCheckPeriod)
+	defer ticker.Stop()
+	for s.conn.ConnectionStats().BytesReceived <= maxLoginBytes {
+		select {
+		case <-loginOf(s.conn).over:
+			return
+		case <-ticker.C:
+		}
+	}
+	select {
+	case <-loginOf(s.conn).over: // they may have come since
+	default:
+		s.fail(violation("more than %d bytes came before the login", maxLoginBytes))
+	}
+}

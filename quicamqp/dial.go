@@ -50,11 +50,11 @@ type Dialer struct {
 }
 
 // Dial is for amqp091.Config.Dial, with an amqp:// URL, since the connection is
-// encrypted already. It ignores network.
+// encrypted already. It ignores network. It leaves a deadline for the login, which
+// amqp091 clears; other callers want DialContext.
 func (d *Dialer) Dial(_, addr string) (net.Conn, error) {
 	conn, err := d.DialContext(context.Background(), addr)
 	if err == nil {
-		// As its own dial function does, for the login; amqp091 clears it afterwards.
 		_ = conn.SetDeadline(time.Now().Add(3 * d.timeout())) // a dead conn fails its first use
 	}
 	return conn, err

@@ -166,6 +166,22 @@ func TestLoginsAreLimitedInNumberAndTime(t *testing.T) {
 	})
 }
 
+func TestBytesBeforeTheLoginAreLimited(t *testing.T) {
+	eachServer(t, setup{conditions: clean}, func(t *testing.T, w *world) {
+		b, err := w.dialBare()
+		bt.Check(t, err)
+		b.stream().Greet()
+		var streams []*bt.Raw
+		for range 20 {
+			streams = append(streams, b.stream())
+		}
+		for _, r := range streams {
+			_, _ = r.Write(make([]byte, 55<<10)) // the last may meet the end
+		}
+		b.expectEnd(1, "bytes came before the login")
+	})
+}
+
 func TestTooManyChannelNumbersAreNamed(t *testing.T) {
 	eachServer(t, setup{conditions: clean, listen: quicamqp.ListenConfig{MaxChannels: 2}}, func(t *testing.T, w *world) {
 		r := w.dialRaw()

@@ -88,7 +88,9 @@ func (l *Listener) handle(conn *quic.Conn, overQUIC func(*session, transports.Pe
 		_ = conn.CloseWithError(codeTimeout, l.cfg.slowLogin().text) // it reports nothing of use
 		return
 	}
-	overQUIC(newSession(conn, first), transports.QUICPeer(conn))
+	s := newSession(conn, first)
+	go s.limitLogin()
+	overQUIC(s, transports.QUICPeer(conn))
 }
 
 func (cfg *ListenConfig) slowLogin() *failure {

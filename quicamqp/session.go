@@ -150,7 +150,7 @@ func (s *session) explain(err error) error {
 func (s *session) close() {
 	s.closing.Do(func() {
 		s.abandoned.Store(true)
-		s.control.lane.stop()
+		s.control.stop()
 		s.mu.Lock()
 		lanes := slices.Collect(maps.Values(s.lanes))
 		s.mu.Unlock()
@@ -168,7 +168,7 @@ func (s *session) end() {
 	defer giveUp.Stop()
 	err := s.control.finish()
 	if err == nil {
-		_, err = io.Copy(io.Discard, s.control.lane.stream)
+		_, err = io.Copy(io.Discard, s.control.stream)
 	}
 	close(s.peerDone)
 	if err == nil { // linger, in case this end's FIN has to be sent again
