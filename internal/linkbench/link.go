@@ -68,8 +68,8 @@ func (w *wire) schedule(now time.Time, size int) (time.Time, bool) {
 
 // traffic is shared by the two directions.
 type traffic struct {
-	lossy            atomic.Bool // off while the clients set up
-	carried, slipped atomic.Int64
+	lossy                   atomic.Bool // off while the clients set up
+	carried, slipped, bytes atomic.Int64
 }
 
 // carry moves IP packets between two devices until reading fails.
@@ -85,6 +85,7 @@ func (w *wire) carry(to io.Writer, from io.Reader, t *traffic) error {
 			time.Sleep(time.Until(p.due))
 			_, _ = to.Write(p.data) // to the two ends, a refused packet is a lost one
 			t.carried.Add(1)
+			t.bytes.Add(int64(len(p.data)))
 			if time.Since(p.due) > slipLimit {
 				t.slipped.Add(1)
 			}

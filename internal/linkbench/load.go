@@ -26,6 +26,8 @@ type figures struct {
 	P50, P90, P99 float64 `json:",omitempty"`
 	Late          float64 `json:",omitempty"`
 	Mbits         float64 `json:",omitempty"`
+	// Bytes is what crossed the link, in both directions and with all headers.
+	Bytes int64
 	// Slipped is the share of packets that the link itself delayed for lack of CPU.
 	Slipped float64
 }

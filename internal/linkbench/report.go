@@ -25,7 +25,8 @@ func halfTheTail(f map[transport]figures) (bool, string) {
 func copiesHarmless(f map[transport]figures) (bool, string) {
 	with, without := f[quic], f[quicBare]
 	worst := max(with.P50/without.P50, with.P90/without.P90, with.P99/without.P99)
-	return worst <= 1.1, fmt.Sprintf("spare copies change the worst percentile by %+.0f%% (at most +10%%)", 100*(worst-1))
+	return worst <= 1.1, fmt.Sprintf("spare copies change the worst percentile by %+.0f%% (at most +10%%), and the traffic by %+.0f%%",
+		100*(worst-1), 100*(float64(with.Bytes)/float64(without.Bytes)-1))
 }
 
 func fullSpeed(f map[transport]figures) (bool, string) {

@@ -81,6 +81,7 @@ func (t trial) run() (figures, error) {
 	} else {
 		result, err = load.pace(t.Rate, t.Duration, t.Link.Delay*3/2)
 	}
+	result.Bytes = seen.bytes.Load()
 	result.Slipped = float64(seen.slipped.Load()) / float64(seen.carried.Load())
 	return result, err
 }

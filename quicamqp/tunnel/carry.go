@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"time"
 
 	"github.com/warrenmq/warren/amqp/wire"
@@ -67,7 +66,7 @@ func readProtocolHeader(client net.Conn) error {
 	return nil
 }
 
-// refuse tells a client why its handshake ends, in words that its library can show.
+// refuse tells a client why its handshake ends, in words that most libraries show.
 func refuse(client net.Conn, code wire.ReplyCode, reason error) {
 	text := fmt.Sprintf("%v - tunnel: %v", code, reason)
 	sayLast(client, wire.ConnectionClose{ReplyCode: code, ReplyText: text}.Append(nil, 0))
@@ -101,7 +100,9 @@ func forward(dst, src net.Conn) error {
 		_ = dst.Close()
 	}
 	_ = src.SetWriteDeadline(time.Now().Add(lingerTimeout))
-	if readErr == io.EOF || errors.Is(readErr, net.ErrClosed) || errors.Is(readErr, os.ErrDeadlineExceeded) {
+	// A socket's own errors are routine: RabbitMQ ends even an orderly close with a reset.
+	// errors.Is would not do for ErrClosed, which all of quic-go's errors match.
+	if _, ofSocket := readErr.(*net.OpError); ofSocket || readErr == io.EOF || readErr == net.ErrClosed {
 		return nil
 	}
 	return readErr
