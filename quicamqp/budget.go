@@ -47,6 +47,8 @@ const (
 	packetBytes    = 1280 // the unit of the congestion window
 
 	rateMemory = 500 * time.Millisecond
+	// A stall lowers the rate of a busy sender just when copies would hurt it most.
+	busyMemory = 3 * time.Second
 	lossMemory = 20 * time.Second
 
 	// Above this many bytes a second, copies could fill a slow link before that shows.
@@ -61,7 +63,8 @@ const (
 // fits the congestion window they delay the very messages they are to speed up.
 type budget struct {
 	wroteAt time.Time
-	rate    float64 // bytes a second of writes, fading
+	busyAt  time.Time // when the rate was last too high
+	rate    float64   // bytes a second of writes, fading
 
 	sampledAt  time.Time
 	last       quic.ConnectionStats
@@ -72,6 +75,9 @@ type budget struct {
 func (b *budget) allows(now time.Time, bytes int, stats func() quic.ConnectionStats) bool {
 	b.rate = b.rate*fade(now.Sub(b.wroteAt), rateMemory) + float64(bytes+packetOverhead)/rateMemory.Seconds()
 	if b.wroteAt = now; b.rate > maxCopiedRate {
+		b.busyAt = now
+	}
+	if now.Sub(b.busyAt) < busyMemory {
 		return false
 	}
 	path, kept := stats(), fade(now.Sub(b.sampledAt), lossMemory)

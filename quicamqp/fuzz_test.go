@@ -173,3 +173,15 @@ func TestBudget(t *testing.T) {
 		}
 	}
 }
+
+func TestStallOfABusySenderAllowsNoCopies(t *testing.T) {
+	lossy := func() quic.ConnectionStats {
+		return quic.ConnectionStats{PacketsSent: 1000, PacketsLost: 20, MinRTT: 50 * time.Millisecond, SmoothedRTT: 50 * time.Millisecond}
+	}
+	var b budget
+	start := time.Unix(0, 0)
+	b.allows(start, 100_000, lossy)
+	if soon, later := b.allows(start.Add(2*time.Second), 300, lossy), b.allows(start.Add(4*time.Second), 300, lossy); soon || !later {
+		t.Errorf("allowed = %v after 2 s and %v after 4 s", soon, later)
+	}
+}

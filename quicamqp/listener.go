@@ -89,7 +89,7 @@ func Listen(cfg ListenConfig) (*Listener, error) {
 		if err != nil {
 			return nil, err
 		}
-		l, err := listenOn(patientSocket{socket}, cfg)
+		l, err := listenOn(wrapSocket(socket, 8), cfg)
 		if err == nil {
 			return l, nil
 		}

@@ -26,7 +26,7 @@ func (hostNetwork) socket(server *net.UDPAddr) (net.PacketConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return patientSocket{socket}, nil
+	return wrapSocket(socket, 1), nil
 }
 
 func (hostNetwork) source(server *net.UDPAddr) (netip.Addr, error) {
