@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"net"
+	"sync/atomic"
 
 	"github.com/warrenmq/warren/amqp/wire"
 	"github.com/warrenmq/warren/core/message"
@@ -14,6 +15,7 @@ type stream struct {
 	connection *Connection
 	conn       net.Conn
 	link       *transports.Link
+	finished   atomic.Bool // all its input is safe, so a failed write spoils nothing
 
 	channels    map[uint16]*channel
 	recent      *channel // spares the lookup for a run of frames
@@ -27,7 +29,11 @@ func newStream(c *Connection, conn net.Conn) *stream {
 	return s
 }
 
-func (s *stream) Fail(err error) { s.connection.abort(err) }
+func (s *stream) Fail(err error) {
+	if !s.finished.Load() {
+		s.connection.Abort(err)
+	}
+}
 
 func (s *stream) Blocked(reason string) { s.connection.setBlocked(reason) }
 
@@ -66,6 +72,16 @@ func (s *stream) nextFrame() (wire.Frame, error) {
 			return f, err
 		}
 	}
+}
+
+// awaitSafe waits until all that the stream's channels have changed is committed.
+func (s *stream) awaitSafe() error {
+	for _, ch := range s.channels {
+		if err := ch.session.AwaitSafe(); err != nil {
+			return wire.Errorf(wire.InternalError, "the broker stopped before all publishes were safe")
+		}
+	}
+	return nil
 }
 
 // closeChannels ends the stream's sessions.

@@ -48,6 +48,10 @@ func (c *serveCmd) Run() error {
 		// A goroutine that waits for a sync keeps its place in the scheduler for a while.
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 	}
+	// With Linux's default limits on UDP buffers, quic-go would warn at every start.
+	if c.Settings.LogLevel > slog.LevelDebug {
+		_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true") // the name is valid
+	}
 	go gcpolicy.Run(ctx, int64(config.MemoryLimit))
 	server, err := warren.Start(config)
 	if err != nil {
@@ -72,6 +76,8 @@ func greeting(server *warren.Server, config warren.Config) string {
 		switch e.Protocol {
 		case "http", "https":
 			url = e.Protocol + "://" + e.Addr + "/readyz"
+		case "quic":
+			url = "quic://" + e.Addr
 		case "web-stomp":
 			url = "ws://" + e.Addr + "/ws"
 		}
