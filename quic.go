@@ -2,7 +2,10 @@ package warren
 
 import (
 	"crypto/tls"
+	"fmt"
 	"net"
+	"net/netip"
+	"strings"
 
 	"github.com/warrenmq/warren/amqp"
 	"github.com/warrenmq/warren/quicamqp"
@@ -20,17 +23,34 @@ func (s *Server) listenQUIC(secure *tls.Config, limit *transports.ConnLimit) err
 	if err != nil {
 		return err
 	}
-	s.quic, err = quicamqp.Listen(quicamqp.ListenConfig{
-		Addr: addr, TLS: secure, Identity: identity, Logger: c.Logger, HTTP3: s.http.ServeHTTP3,
-		NoSpareCopies: c.QUICNoSpareCopies, NoFallback: port(addr) == port(s.Addr("amqps")),
+	config := quicamqp.ListenConfig{
+		Addr: addr, TLS: secure, Identity: identity, Logger: c.Logger, NoSpareCopies: c.QUICNoSpareCopies,
+		NoFallback:     port(addr) == port(s.Addr("amqps")) || strings.EqualFold(c.AMQPS, Off),
 		TrustedProxies: prefixes(c.TrustedProxy), Limit: limit,
 		MaxChannels: c.QUICMaxChannels, MaxLogins: c.QUICMaxLogins,
 		LoginTimeout: c.LoginTimeout, IdleTimeout: 3 * c.Heartbeat,
-	})
-	if err == nil {
+	}
+	if reaches(s.Addr("http"), addr) || reaches(s.Addr("https"), addr) {
+		config.HTTP3 = s.http.ServeHTTP3
+	}
+	if s.quic, err = quicamqp.Listen(config); err != nil {
+		return fmt.Errorf("%w (it takes this port for UDP and, for clients that cannot use UDP, for TCP; give another, or off)", err)
+	}
+	if config.HTTP3 != nil {
 		s.http.AdvertiseHTTP3(port(s.quic.Addr().String()))
 	}
-	return err
+	return nil
+}
+
+// reaches reports whether a listener is open to all who can reach the other
+// address, so that HTTP/3 there exposes nothing that the operator has kept closed.
+func reaches(listener, other string) bool {
+	bound, err := netip.ParseAddrPort(listener)
+	if err != nil {
+		return false // it is off
+	}
+	wanted, err := net.ResolveUDPAddr("udp", other)
+	return err == nil && (bound.Addr().IsUnspecified() || wanted.IP.IsLoopback() || bound.Addr() == wanted.AddrPort().Addr().Unmap())
 }
 
 func port(addr string) string {

@@ -120,7 +120,7 @@ func TestGivenCertificatesAreUsed(t *testing.T) {
 }
 
 func TestHTTP3SharesThePort(t *testing.T) {
-	b, identity := start(t, warren.Config{})
+	b, identity := start(t, warren.Config{HTTP: "0"})
 	transport := &http3.Transport{TLSClientConfig: &tls.Config{RootCAs: roots(identity.Certificate.Leaf)}}
 	defer func() { bt.Check(t, transport.Close()) }()
 	call := func(method, path, host, body string) (int, string) {

@@ -64,8 +64,9 @@ type Listener struct {
 	quic      *quic.Listener
 	fallback  *transports.Listener // or nil
 
-	logins   atomic.Int64
-	refusals transports.Throttle
+	logins     atomic.Int64
+	http3Conns atomic.Int64
+	refusals   transports.Throttle
 
 	handlers sync.WaitGroup
 	conns    transports.Registry[*quic.Conn]

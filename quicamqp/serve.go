@@ -78,7 +78,14 @@ func (l *Listener) serve(overTLS transports.Handler, overQUIC func(*session, tra
 
 func (l *Listener) handle(conn *quic.Conn, overQUIC func(*session, transports.Peer)) {
 	if conn.ConnectionState().TLS.NegotiatedProtocol == http3ALPN {
-		loggedIn(conn) // each request logs in for itself
+		// Each request logs in for itself, so such a connection never proves anything.
+		// They get a cap of their own, or they could keep AMQP clients from logging in.
+		loggedIn(conn)
+		defer l.http3Conns.Add(-1)
+		if l.http3Conns.Add(1) > int64(l.cfg.MaxLogins) {
+			_ = conn.CloseWithError(codeUnavailable, "too many HTTP/3 connections (--quic-max-logins)") // it reports nothing of use
+			return
+		}
 		l.cfg.HTTP3(conn)
 		return
 	}

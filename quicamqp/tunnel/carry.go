@@ -89,7 +89,10 @@ func forward(dst, src net.Conn) error {
 		// Once dst has failed, reading goes on: to close src with unread input would reset
 		// it, and could destroy dst's last words.
 		if n > 0 && writeErr == nil {
-			_, writeErr = dst.Write(buf[:n])
+			if _, writeErr = dst.Write(buf[:n]); writeErr != nil {
+				// But not for long: what it reads now, deliveries too, goes nowhere.
+				_ = src.SetDeadline(time.Now().Add(transports.CloseTimeout))
+			}
 		}
 	}
 	// Errors mean that dst has gone already.
@@ -99,7 +102,9 @@ func forward(dst, src net.Conn) error {
 	} else {
 		_ = dst.Close()
 	}
-	_ = src.SetWriteDeadline(time.Now().Add(lingerTimeout))
+	if writeErr == nil {
+		_ = src.SetWriteDeadline(time.Now().Add(lingerTimeout))
+	}
 	// A socket's own errors are routine: RabbitMQ ends even an orderly close with a reset.
 	// errors.Is would not do for ErrClosed, which all of quic-go's errors match.
 	if _, ofSocket := readErr.(*net.OpError); ofSocket || readErr == io.EOF || readErr == net.ErrClosed {
