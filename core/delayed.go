@@ -2,7 +2,6 @@ package core
 
 import (
 	"math"
-	"strconv"
 
 	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/core/store"
@@ -54,10 +53,7 @@ func (w *work) released(m message.Message, deadLetter bool) publication {
 		value = message.Int32(int32(delay))
 	}
 	traits := store.Traits{DeadLetter: deadLetter}
-	if text, ok := props.Text(message.Expiration); ok {
-		ttl, _ := strconv.ParseInt(string(text), 10, 64) // checked when it was published
-		traits.Lifetime = min(ttl, longestTime) + 1
-	}
+	traits.Lifetime, _ = lifetimeOf(props) // checked when it was published
 	p := w.forward(m.WithProperties(props.WithHeaders(props.Headers().With(delayHeader, value))), traits)
 	p.forwarded = deadLetter // otherwise this is a client's publish arriving, which dedup judges
 	return p

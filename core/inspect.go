@@ -20,14 +20,11 @@ func (s *Session) inspect(w *work, p *publication) error {
 	if id, ok := props.Text(message.UserID); ok && string(id) != s.conn.identity.Name && !s.conn.identity.mayImpersonate() {
 		return refuse(ErrPrecondition, "user_id property set to '%s' but authenticated user was '%s'", id, s.conn.identity.Name)
 	}
-	var traits store.Traits
-	if text, ok := props.Text(message.Expiration); ok {
-		ttl, err := strconv.ParseInt(string(text), 10, 64)
-		if err != nil || ttl < 0 {
-			return refuse(ErrPrecondition, "invalid expiration '%s': want a whole number of milliseconds, 0 or more", brief(string(text)))
-		}
-		traits.Lifetime = min(ttl, longestTime) + 1
+	lifetime, err := lifetimeOf(props)
+	if err != nil {
+		return err
 	}
+	traits := store.Traits{Lifetime: lifetime}
 	hidden := false
 	for name, value := range props.Headers().All() {
 		var err error
@@ -69,6 +66,19 @@ func (s *Session) inspect(w *work, p *publication) error {
 		p.msg = p.msg.WithProperties(props)
 	}
 	return nil
+}
+
+// lifetimeOf reads the expiration property as a Traits.Lifetime.
+func lifetimeOf(props message.Properties) (int64, error) {
+	text, ok := props.Text(message.Expiration)
+	if !ok {
+		return 0, nil
+	}
+	ttl, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil || ttl < 0 {
+		return 0, refuse(ErrPrecondition, "invalid expiration '%s': want a whole number of milliseconds, 0 or more", brief(string(text)))
+	}
+	return min(ttl, longestTime) + 1, nil
 }
 
 // share returns traits as an entry holds them; a run of like messages shares one copy.
