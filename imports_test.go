@@ -12,7 +12,7 @@ import (
 
 // layers ranks the top-level directories. A package imports only its own
 // directory and lower ranks, so front ends do not know each other.
-var layers = map[string]int{"core": 1, "transports": 2, "amqp": 3, "stomp": 3, "httpapi": 3, "quicamqp": 4, ".": 5, "internal": 6, "cmd": 7, "examples": 7}
+var layers = map[string]int{"core": 1, "transports": 2, "amqp": 3, "stomp": 3, "httpapi": 3, "cluster": 3, "quicamqp": 4, ".": 5, "internal": 6, "cmd": 7, "examples": 7}
 
 func TestImportsRunOneWay(t *testing.T) {
 	const module = "github.com/warrenmq/warren"

@@ -17,6 +17,11 @@ type cli struct {
 	Receive receiveCmd `cmd:"" help:"Print a queue's messages, or run a command for each."`
 	Peek    peekCmd    `cmd:"" help:"Show a queue's messages without taking them."`
 	Redrive redriveCmd `cmd:"" help:"Move dead letters back to the queues they died in."`
+
+	Admin   adminCommands `embed:"" group:"Managing a running broker"`
+	Data    dataCommands  `embed:"" group:"Looking after data"`
+	Cluster clusterCmd    `cmd:"" group:"Managing a running broker" help:"Show and change a cluster."`
+
 	Tunnel  tunnelCmd  `cmd:"" help:"Carry AMQP over QUIC for clients, or a broker, that only speak TCP."`
 	Pin     pinCmd     `cmd:"" help:"Print the pin by which QUIC clients trust this server."`
 	Repair  repairCmd  `cmd:"" help:"Make a damaged data directory usable again."`
