@@ -1,5 +1,4 @@
-// Package client speaks the HTTP messaging API, for the commands send, receive,
-// peek and redrive.
+// Package client speaks the HTTP messaging and management APIs, for the commands.
 package client
 
 import (
@@ -29,6 +28,8 @@ type Config struct {
 	Token string // replaces them
 	VHost string
 	CA    []byte // PEM; the system's roots if nil
+	// URLFlag and CAFlag are where errors say that those two come from: --url and --ca unless set.
+	URLFlag, CAFlag string
 	// RetryFor is how long a request is repeated while the broker is busy or, having answered before, away.
 	RetryFor time.Duration
 	// Notes receives warnings, a line each.
@@ -46,6 +47,7 @@ type Client struct {
 }
 
 const (
+	ownURLFlag    = "--url"
 	answerTimeout = 2 * time.Minute
 	// With answerTimeout, this keeps a retry within the 10 minutes that an idempotency key lasts.
 	maxRetryFor = 5 * time.Minute
@@ -53,20 +55,21 @@ const (
 
 // New checks a configuration. It does not connect.
 func New(config Config) (*Client, error) {
+	config.URLFlag, config.CAFlag = cmp.Or(config.URLFlag, ownURLFlag), cmp.Or(config.CAFlag, "--ca")
 	u, err := url.Parse(config.URL)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" || u.Fragment != "" {
-		return nil, errors.New("--url must be the broker's HTTP address, http[s]://USER:PASSWORD@HOST:PORT, with special characters percent-encoded")
+		return nil, fmt.Errorf("%s must be the broker's HTTP address, http[s]://USER:PASSWORD@HOST:PORT, with special characters percent-encoded", config.URLFlag)
 	}
 	if config.RetryFor > maxRetryFor {
 		return nil, fmt.Errorf("--retry-for can be at most %s", api.Duration(maxRetryFor))
 	}
 	if config.Transport == nil {
 		transport := http.DefaultTransport.(*http.Transport).Clone()
-		transport.ResponseHeaderTimeout = answerTimeout
+		transport.ResponseHeaderTimeout, transport.MaxIdleConnsPerHost = answerTimeout, transport.MaxIdleConns
 		if config.CA != nil {
 			transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 			if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(config.CA) {
-				return nil, errors.New("--ca: the file holds no PEM certificate")
+				return nil, fmt.Errorf("%s: the file holds no PEM certificate", config.CAFlag)
 			}
 		}
 		config.Transport = transport
@@ -75,6 +78,13 @@ func New(config Config) (*Client, error) {
 	u.User = nil
 	c.base = strings.TrimSuffix(u.String(), "/")
 	return c, nil
+}
+
+// URL returns the broker's address, with the user and password that log in unless there is a token.
+func (c *Client) URL() *url.URL {
+	u, _ := url.Parse(c.base) // it came from a URL
+	u.User = c.user
+	return u
 }
 
 func (c *Client) note(text string) {
@@ -92,10 +102,14 @@ type request struct {
 
 // route is the path of a queue or an exchange, or of something under it.
 func route(kind, name, under string) string {
-	if name = url.PathEscape(name); name == "." || name == ".." {
-		name = strings.Repeat("%2E", len(name))
+	return "/v1/" + kind + "/" + segment(name) + under
+}
+
+func segment(name string) string {
+	if name == "." || name == ".." {
+		return strings.Repeat("%2E", len(name))
 	}
-	return "/v1/" + kind + "/" + name + under
+	return url.PathEscape(name)
 }
 
 func post[Body any](path string, body Body) (request, error) {
@@ -110,6 +124,20 @@ type passing struct {
 }
 
 func (p passing) Unwrap() error { return p.error }
+
+// Unavailable reports whether the broker was still busy or away when a call gave up.
+func Unavailable(err error) bool {
+	_, is := errors.AsType[passing](err)
+	return is
+}
+
+// Status returns the HTTP status with which the broker refused a call, or 0.
+func Status(err error) int {
+	if p, ok := errors.AsType[*api.Problem](err); ok {
+		return p.Status
+	}
+	return 0
+}
 
 func isPassing(status int) bool {
 	return status == http.StatusTooManyRequests || status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
@@ -150,14 +178,35 @@ func call[Answer any](ctx context.Context, c *Client, r request) (answer Answer,
 }
 
 func callOnce[Answer any](ctx context.Context, c *Client, r request) (answer Answer, err error) {
-	query := url.Values{}
-	if maps.Copy(query, r.query); c.config.VHost != "" {
-		query.Set("vhost", c.config.VHost)
-	}
-	req, err := http.NewRequestWithContext(ctx, r.method, c.base+r.path+"?"+query.Encode(), bytes.NewReader(r.body))
+	resp, err := c.open(ctx, r)
 	if err != nil {
 		return answer, err
 	}
+	defer func() { _ = resp.Body.Close() }()
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return answer, c.unreachable(err)
+	}
+	if _, unwanted := any(answer).(struct{}); unwanted {
+		return answer, nil
+	}
+	if err := json.Unmarshal(body, &answer); err != nil {
+		return answer, fmt.Errorf("%s: %w", c.stranger(), err)
+	}
+	return answer, nil
+}
+
+// open sends a request once, and returns an answer only if it is a success.
+func (c *Client) open(ctx context.Context, r request) (*http.Response, error) {
+	query := url.Values{}
+	if maps.Copy(query, r.query); c.config.VHost != "" && strings.HasPrefix(r.path, "/v1/") {
+		query.Set("vhost", c.config.VHost)
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, c.base+r.path, bytes.NewReader(r.body))
+	if err != nil {
+		return nil, err
+	}
+	req.URL.RawQuery = query.Encode()
 	if maps.Copy(req.Header, r.header); c.config.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.config.Token)
 	} else {
@@ -169,42 +218,44 @@ func callOnce[Answer any](ctx context.Context, c *Client, r request) (answer Ans
 	}
 	resp, err := c.config.Transport.RoundTrip(req) // which follows no redirect
 	if err != nil {
-		return answer, c.unreachable(err)
+		return nil, c.unreachable(err)
 	}
-	defer func() { _ = resp.Body.Close() }()
 	c.reached.Store(true)
 	if resp.StatusCode/100 != 2 {
-		return answer, c.refusal(resp)
+		defer func() { _ = resp.Body.Close() }()
+		return nil, c.refusal(resp)
 	}
-	body, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return answer, c.unreachable(err)
-	}
-	if err := json.Unmarshal(body, &answer); err != nil {
-		return answer, fmt.Errorf("%s does not answer as warren's messaging API does: %w", c.base, err)
-	}
-	return answer, nil
+	return resp, nil
+}
+
+func (c *Client) stranger() string {
+	return c.base + " does not answer as a broker's HTTP API does: check " + c.config.URLFlag
 }
 
 func (c *Client) unreachable(err error) error {
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("%s: %w; --ca names the certificates to trust", c.base, err)
-	}
-	if c.reached.Load() {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case untrusted:
+		return fmt.Errorf("%s: %w; %s names the certificates to trust", c.base, err, c.config.CAFlag)
+	case c.reached.Load():
 		return passing{error: fmt.Errorf("lost the broker at %s: %w", c.base, err)}
+	case c.config.URLFlag != ownURLFlag:
+		return fmt.Errorf("no answer from a broker at %s (%w): give its management API's address with %s", c.base, err, c.config.URLFlag)
 	}
 	return fmt.Errorf("no answer from a broker at %s (%w): start one with `warren serve`, or give its HTTP address with --url", c.base, err)
 }
 
 func (c *Client) refusal(resp *http.Response) error {
-	p := new(api.Problem)
-	if json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(p) != nil || p.Detail == "" {
-		p.Detail = c.base + " does not answer as warren's messaging API does: check --url"
-	}
-	err := problem(resp.StatusCode, p.Detail)
+	var said struct{ Detail, Reason string }                             // by the messaging and the management API
+	_ = json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(&said) // any other body leaves both empty
 	if resp.StatusCode == http.StatusUnauthorized {
+		err := problem(resp.StatusCode, cmp.Or(said.Detail, said.Reason, "the login was refused"))
+		if c.config.URLFlag != ownURLFlag {
+			return fmt.Errorf("%w; give an administrator's name and password in %s", err, c.config.URLFlag)
+		}
 		return fmt.Errorf("%w; give the user and password in --url, or a --token", err)
 	}
+	err := problem(resp.StatusCode, cmp.Or(said.Detail, said.Reason, c.stranger()))
 	if isPassing(resp.StatusCode) {
 		seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16) // 0 leaves it to the backoff
 		return passing{err, time.Duration(seconds) * time.Second}

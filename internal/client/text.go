@@ -33,9 +33,14 @@ func Visible(text string) string {
 func JSONLine(m api.Message) ([]byte, error) {
 	m.Lease = ""
 	encoded, err := json.Marshal(m)
-	line := make([]byte, 0, len(encoded)+1)
+	return append(AppendVisibleJSON(make([]byte, 0, len(encoded)+1), encoded), '\n'), err
+}
+
+// AppendVisibleJSON appends JSON, laid out with spaces and newlines at most, with
+// escapes for the characters that JSON allows and a terminal would act on.
+func AppendVisibleJSON(line, encoded []byte) []byte {
 	for _, r := range string(encoded) {
-		if unicode.IsGraphic(r) {
+		if r == '\n' || unicode.IsGraphic(r) {
 			line = utf8.AppendRune(line, r)
 			continue
 		}
@@ -43,5 +48,5 @@ func JSONLine(m api.Message) ([]byte, error) {
 			line = fmt.Appendf(line, `\u%04x`, unit)
 		}
 	}
-	return append(line, '\n'), err
+	return line
 }
