@@ -26,7 +26,8 @@ func WithPeer(ctx context.Context, peer Peer) context.Context {
 	return context.WithValue(ctx, peerKey{}, peer)
 }
 
-func connectionPeer(req *http.Request) Peer {
+// ConnectionPeer returns what WithPeer was given, before any header is considered.
+func ConnectionPeer(req *http.Request) Peer {
 	peer, _ := req.Context().Value(peerKey{}).(Peer)
 	return peer
 }
@@ -104,11 +105,11 @@ func (r WebRules) Knows(req *http.Request) bool {
 
 // scheme returns the one that the client used.
 func (r WebRules) scheme(req *http.Request) string {
-	peer := connectionPeer(req)
+	peer := ConnectionPeer(req)
 	if first, _, _ := strings.Cut(req.Header.Get("X-Forwarded-Proto"), ","); first != "" && trusts(r.TrustedProxies, peer.Remote.Addr()) {
 		return strings.TrimSpace(first)
 	}
-	if req.TLS != nil || peer.Transport == "tls" {
+	if req.TLS != nil || peer.Transport == "tls" || peer.Transport == "quic" {
 		return "https"
 	}
 	return "http"
@@ -119,7 +120,7 @@ var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Ho
 // Peer returns who sent a request: the peer of its connection or, if that is a
 // trusted proxy, the client that it names.
 func (r WebRules) Peer(req *http.Request) Peer {
-	peer, page := connectionPeer(req), req.Header.Get("Origin")
+	peer, page := ConnectionPeer(req), req.Header.Get("Origin")
 	peer.Indirect = !isLoopbackHost((&url.URL{Host: req.Host}).Hostname()) ||
 		page != "" && !isLoopbackOrigin(page) ||
 		// An image or a link on another site's page comes with no Origin.
