@@ -24,6 +24,7 @@ type Connection struct {
 	greeted          bool
 	core             *core.Connection
 	clientProperties message.Table
+	mechanism        string
 	frameMax         int
 	maxIncoming      int
 	channelMax       int
@@ -93,6 +94,8 @@ func (c *Connection) Abort(reason error) {
 		s.link.Interrupt(reason)
 	}
 }
+
+func (c *Connection) evict(reason string) { c.Abort(wire.Errorf(wire.ConnectionForced, "%s", reason)) }
 
 func (c *Connection) run() {
 	c.Abort(c.control.link.Run())
@@ -205,6 +208,7 @@ func (c *Connection) setBlocked(reason string) {
 	} else {
 		c.blocked++
 	}
+	c.core.SetBlocked(c.blocked > 0)
 	switch {
 	case !c.understands("connection.blocked"):
 	case c.blocked == 0:

@@ -119,6 +119,7 @@ func (s *stream) openChannel(number uint16, args []byte) error {
 func (s *stream) newChannel(number uint16) *channel {
 	ch := &channel{stream: s, number: number}
 	ch.session = s.connection.core.NewSession(s.link.Output(), (*sink)(ch))
+	ch.session.SetNumber(int(number))
 	return ch
 }
 

@@ -48,6 +48,13 @@ func (c *Connection) negotiate() error {
 	if c.core, err = c.server.broker.Connect(identity, open.VirtualHost); err != nil {
 		return translate(err, open.ID())
 	}
+	client := core.Client{
+		Protocol: "AMQP 0-9-1", Transport: c.peer.Transport, Mechanism: c.mechanism, Remote: c.peer.Remote, Local: c.peer.Local,
+		Properties: c.clientProperties, Heartbeat: heartbeat, FrameMax: c.frameMax, ChannelMax: c.channelMax,
+	}
+	if err := c.core.Announce(client, c.evict); err != nil {
+		return translate(err, open.ID())
+	}
 	if _, err := c.control.conn.Write(wire.ConnectionOpenOk{}.Append(nil, 0)); err != nil {
 		return err
 	}
@@ -111,7 +118,7 @@ func (c *Connection) logIn() (core.Identity, error) {
 	if err := c.validate(&answer.ClientProperties); err != nil {
 		return core.Identity{}, translate(err, answer.ID())
 	}
-	c.clientProperties = answer.ClientProperties
+	c.clientProperties, c.mechanism = answer.ClientProperties, answer.Mechanism
 	if answer.Mechanism == "EXTERNAL" && hasCertificate {
 		return certified, nil
 	}

@@ -17,6 +17,7 @@ type publication struct {
 	priority   uint8
 	persistent bool
 	forwarded  bool // by the broker, so dedup does not judge it
+	adopted    bool // from another broker, so nothing keeps it out
 	// What became of it, in at least one queue.
 	admitted, refused, duplicate bool
 }
@@ -40,7 +41,7 @@ func (q *queue) admit(w *work, p *publication) {
 	var it item
 	it.Time, it.Traits, it.Size, it.Priority, it.msg = q.lastTime, p.traits, p.size, p.priority, p.msg
 	stored := q.logged && (p.persistent || q.durable)
-	if q.settings.selective && !q.screen(w, p, &it, stored) {
+	if q.settings.selective && !p.adopted && !q.screen(w, p, &it, stored) {
 		return
 	}
 	q.lastSeq++

@@ -80,9 +80,16 @@ func newBinding(source *exchange, d destination, key string, args message.Table)
 	return &binding{source: source, Binding: route.Binding[destination]{Key: key, Args: slices.Clone(args), Target: d, Name: d.name()}}
 }
 
-func (b *binding) add() error {
+func (b *binding) addToIndex() error {
 	if err := b.source.index.Add(&b.Binding); err != nil {
 		return refuse(ErrPrecondition, "invalid binding from exchange '%s': %v", b.source.spec.Name, err)
+	}
+	return nil
+}
+
+func (b *binding) add() error {
+	if err := b.addToIndex(); err != nil {
+		return err
 	}
 	if b.source.bindings == nil {
 		b.source.bindings = make(map[bindingKey]*binding)
@@ -104,32 +111,42 @@ func (b *binding) remove() (sourceUnused bool) {
 	return b.source.spec.AutoDelete && len(b.source.bindings) == 0
 }
 
+// ends names the two ends of a binding, if it is of a form that can exist.
+func (v *vhost) ends(spec BindingSpec) (source, target resource, err error) {
+	source, target = v.exchangeNamed(cleanName(spec.Source)), v.queueNamed(cleanName(spec.Destination))
+	if spec.ToExchange {
+		target = v.exchangeNamed(target.name)
+	}
+	switch {
+	case source.name == "" || spec.ToExchange && target.name == "":
+		err = errDefaultExchange
+	case len(spec.Key) > message.MaxShortString:
+		err = refuse(ErrPrecondition, "a binding key can have %d bytes, not %d", message.MaxShortString, len(spec.Key))
+	}
+	return source, target, err
+}
+
 // resolve returns the binding that spec describes, not yet added. It needs vhost.mu.
 func (c *Connection) resolve(spec BindingSpec, check accessCheck) (*binding, error) {
 	v := c.vhost
-	source, name := v.exchangeNamed(cleanName(spec.Source)), cleanName(spec.Destination)
-	target := v.queueNamed(name)
-	if spec.ToExchange {
-		target = v.exchangeNamed(name)
-	}
-	if source.name == "" || spec.ToExchange && name == "" {
-		return nil, errDefaultExchange
+	source, target, err := v.ends(spec)
+	if err != nil {
+		return nil, err
 	}
 	if err := firstError(check(auth.Write, target), check(auth.Read, source)); err != nil {
 		return nil, err
-	}
-	if len(spec.Key) > message.MaxShortString {
-		return nil, refuse(ErrPrecondition, "a binding key can have %d bytes, not %d", message.MaxShortString, len(spec.Key))
 	}
 	x := v.exchanges[source.name]
 	if x == nil {
 		return nil, source.missing()
 	}
+	if err := c.checkTopic(auth.Read, x, []byte(spec.Key)); err != nil {
+		return nil, err
+	}
 	var d destination
-	var err error
 	if !spec.ToExchange {
-		d.queue, err = c.findQueue(name)
-	} else if d.exchange = v.exchanges[name]; d.exchange == nil {
+		d.queue, err = c.findQueue(target.name)
+	} else if d.exchange = v.exchanges[target.name]; d.exchange == nil {
 		err = target.missing()
 	}
 	if err != nil {
@@ -156,12 +173,22 @@ func (c *Connection) bind(w *work, spec BindingSpec, check accessCheck) error {
 	if err := b.add(); err != nil {
 		return err
 	}
-	if _, stored := b.Target.stored(); stored && b.source.spec.Durable {
-		b.id = v.broker.newID()
-		w.records.Define(b.definition())
+	if b.record(w); b.id != 0 {
 		b.defined = w.commit()
 	}
 	return nil
+}
+
+// record logs a new binding, if both of its ends are in the log.
+func (b *binding) record(w *work) {
+	if _, stored := b.Target.stored(); stored && b.source.spec.Durable {
+		b.id = w.broker.newID()
+		w.records.Define(b.definition())
+	}
+}
+
+func (b *binding) spec() BindingSpec {
+	return BindingSpec{b.source.spec.Name, b.Name[1:], b.Target.exchange != nil, b.Key, b.Args}
 }
 
 // Unbind removes a binding, if it exists.

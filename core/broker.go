@@ -32,9 +32,11 @@ type Options struct {
 	Log    journal.Options
 	Logger *slog.Logger
 
-	// DefaultUser is made, with the vhost "/", when there are no users. Without
-	// one it is guest, whose password defaults to guest.
-	DefaultUser, DefaultPassword string
+	// DefaultUser is made at the first start, with DefaultVHost or else "/".
+	// Without one it is guest, whose password defaults to guest.
+	DefaultUser, DefaultPassword, DefaultVHost string
+	// Definitions are imported at Open. If they have users, no default one is made.
+	Definitions *Definitions
 	// GuestNetworks are where guest may log in from, besides loopback.
 	GuestNetworks []netip.Prefix
 
@@ -61,6 +63,9 @@ type Broker struct {
 	mu     sync.RWMutex
 	vhosts map[string]*vhost
 	users  map[string]*user
+	record brokerRecord
+	// departed is what deleted vhosts had counted, so that totals never fall.
+	departed Totals
 
 	tasksMu sync.Mutex
 	closed  bool
@@ -94,8 +99,8 @@ func Open(options Options) (*Broker, error) {
 	if err == nil {
 		err = b.recover(state)
 	}
-	if err == nil && len(b.users) == 0 {
-		err = b.firstStart()
+	if err == nil {
+		err = b.populate()
 	}
 	if err != nil {
 		return nil, errors.Join(err, b.Close())
@@ -114,9 +119,6 @@ func (b *Broker) Failed() <-chan struct{} { return b.log.Failed() }
 
 // Err says why the broker failed.
 func (b *Broker) Err() error { return b.log.Err() }
-
-// DamagedMessages counts the messages dropped because their stored bytes were damaged.
-func (b *Broker) DamagedMessages() uint64 { return b.damaged.Load() }
 
 // BeginShutdown says that the connections about to end are not leaving of their
 // own accord: auto-delete queues stay, and no delivery attempt is counted.
@@ -139,41 +141,20 @@ func (b *Broker) Close() error {
 	}
 	b.tasks.Wait()
 	w := &work{broker: b}
-	for _, q := range b.allQueues() {
-		q.mu.Lock()
-		if q.conceal(w); q.timer != nil {
-			q.timer.Stop()
-		}
-		w.unlockUpdated(q)
-	}
 	for _, v := range b.allVHosts() {
+		for _, q := range v.allQueues() {
+			q.mu.Lock()
+			if q.conceal(w); q.timer != nil {
+				q.timer.Stop()
+			}
+			w.unlockUpdated(q)
+		}
 		v.stopTimers()
 	}
 	if b.scratch != nil {
 		b.scratch.Close()
 	}
 	return b.log.Close()
-}
-
-// allQueues includes those that clients cannot name.
-func (b *Broker) allQueues() (queues []*queue) {
-	for _, v := range b.allVHosts() {
-		v.mu.RLock()
-		for _, q := range v.queues {
-			if queues = append(queues, q); q.stream != nil {
-				for _, reader := range q.stream.readers {
-					queues = append(queues, reader)
-				}
-			}
-		}
-		for _, x := range v.exchanges {
-			if x.delayed != nil {
-				queues = append(queues, x.delayed)
-			}
-		}
-		v.mu.RUnlock()
-	}
-	return queues
 }
 
 func (b *Broker) newID() store.ID { return store.ID(b.lastID.Add(1)) }
@@ -218,18 +199,4 @@ func (b *Broker) awaitCommit(mark journal.Mark) bool {
 	case <-b.log.Failed():
 	}
 	return false
-}
-
-// change runs an operator's change and waits until it is safe.
-func (b *Broker) change(apply func(*work) error) error {
-	w := b.getWork()
-	defer w.release()
-	b.mu.Lock()
-	err := apply(w)
-	w.commit()
-	b.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	return b.log.Wait(w.mark)
 }

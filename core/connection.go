@@ -1,6 +1,8 @@
 package core
 
 import (
+	"sync/atomic"
+
 	"github.com/warrenmq/warren/core/auth"
 )
 
@@ -12,6 +14,9 @@ type Connection struct {
 	grant    *grant
 	// privatePrefix starts the names of a token's subscriptions.
 	privatePrefix string
+
+	client  *client // nil unless it was announced
+	blocked atomic.Bool
 
 	exclusive map[*queue]struct{} // guarded by vhost.mu
 }
@@ -25,8 +30,8 @@ func (b *Broker) Connect(id Identity, vhost string) (*Connection, error) {
 		return nil, refuse(ErrNotAllowed, "vhost %s not found", vhost)
 	}
 	g := id.user.grants[v]
-	if g == nil || id.scope != nil && id.VHost != vhost {
-		return nil, refuse(ErrNotAllowed, "access to vhost '%s' refused for user '%s'", vhost, id.Name)
+	if !g.admits() || id.scope != nil && id.VHost != vhost {
+		return nil, id.shutOut(vhost)
 	}
 	c := &Connection{identity: id, vhost: v, grant: g}
 	if id.scope != nil {
@@ -35,9 +40,20 @@ func (b *Broker) Connect(id Identity, vhost string) (*Connection, error) {
 	return c, nil
 }
 
+func (id *Identity) shutOut(vhost string) error {
+	return refuse(ErrNotAllowed, "access to vhost '%s' refused for user '%s'", vhost, id.Name)
+}
+
+// MayEnter reports whether a user has permissions in a vhost.
+func (b *Broker) MayEnter(id Identity, vhost string) bool {
+	_, err := b.Connect(id, vhost)
+	return err == nil
+}
+
 // Close deletes the connection's exclusive queues. Its sessions must be closed.
 func (c *Connection) Close() {
 	v := c.vhost
+	c.withdraw()
 	v.mu.RLock()
 	var owned []*queue
 	for q := range c.exclusive {
@@ -75,6 +91,18 @@ func (c *Connection) checkUser(access auth.Access, r resource) error {
 		return nil
 	}
 	return refuse(ErrAccessRefused, "%s access to %s refused for user '%s'", access, r, c.identity.Name)
+}
+
+// checkTopic judges a routing key by the user's topic permissions, if x has any.
+func (c *Connection) checkTopic(access auth.Access, x *exchange, key []byte) error {
+	topics := c.grant.topics.Load()
+	if topics == nil || x.matching != "topic" {
+		return nil
+	}
+	if t := (*topics)[x.spec.Name]; t != nil && !t.rules.Allow(access, string(key)) {
+		return refuse(ErrAccessRefused, "%s access to topic '%s' in %s refused for user '%s'", access, key, c.vhost.exchangeNamed(x.spec.Name), c.identity.Name)
+	}
+	return nil
 }
 
 // findQueue needs vhost.mu. It hides the queues of direct replies.

@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/warrenmq/warren/core/auth"
@@ -58,6 +59,8 @@ func (set *consumerSet) remove(c *Consumer) bool {
 func (s *Session) SetPrefetch(count int, shared bool) {
 	w := s.sync()
 	if !shared {
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		s.prefetch = count
 		return
 	}
@@ -80,6 +83,7 @@ func (s *Session) Consume(spec ConsumerSpec) error {
 	c := &Consumer{
 		Tag: spec.Tag, session: s, noAck: spec.NoAck, exclusive: spec.Exclusive, prefetch: s.prefetch,
 		timeout: unset, lease: ceilMillis(spec.Lease), poll: spec.Poll, keepQueue: spec.Poll || spec.KeepQueue,
+		args: slices.Clone(spec.Args),
 	}
 	if err := c.readArgs(spec); err != nil {
 		return err
@@ -90,9 +94,6 @@ func (s *Session) Consume(spec ConsumerSpec) error {
 	}
 	c.queue = q
 	q.mu.Lock()
-	if c.timeout == unset {
-		c.timeout = q.settings.consumerTimeout
-	}
 	if err = q.attach(c); err == nil {
 		w.mark = max(w.mark, q.expose(w))
 	}

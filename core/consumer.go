@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/warrenmq/warren/core/message"
 )
 
 // Consumer is a session's subscription to a queue.
@@ -19,7 +21,8 @@ type Consumer struct {
 	lease     int64 // how long each delivery is leased for; 0 if they are not
 	keepQueue bool
 	poll      bool
-	timeout   int64 // for an ack; none unless above 0
+	timeout   int64 // for an ack; the queue's if unset
+	args      message.Table
 
 	// Guarded by queue.mu.
 	attached      bool
@@ -52,6 +55,14 @@ func putItems(items *[]item) {
 	clear(*items)
 	*items = (*items)[:0]
 	itemBuffers.Put(items)
+}
+
+// ackTimeout is none unless above 0.
+func (c *Consumer) ackTimeout() int64 {
+	if c.timeout != unset {
+		return c.timeout
+	}
+	return c.queue.ackTimeout.Load()
 }
 
 func (c *Consumer) brimming() bool {

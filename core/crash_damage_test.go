@@ -91,11 +91,11 @@ func TestDamagedBodyIsSkippedAndCounted(t *testing.T) {
 				r.check(r.stop())
 				r.damage("unlucky")
 				r.check(r.start())
-				if got := bodiesOf(take(r.connect())); !slices.Equal(got, []string{"first", "third"}) || r.broker.DamagedMessages() != 1 {
-					t.Fatalf("got %q with %d counted as damaged, want the other two and 1", got, r.broker.DamagedMessages())
+				if got := bodiesOf(take(r.connect())); !slices.Equal(got, []string{"first", "third"}) || r.broker.Health().Damaged != 1 {
+					t.Fatalf("got %q with %d counted as damaged, want the other two and 1", got, r.broker.Health().Damaged)
 				}
 				r.restart()
-				if r.connect().expectBodies("jobs"); r.broker.DamagedMessages() != 0 {
+				if r.connect().expectBodies("jobs"); r.broker.Health().Damaged != 0 {
 					t.Error("the damaged message came back after a restart")
 				}
 			})
@@ -180,7 +180,7 @@ func TestFlipABitAnywhere(t *testing.T) {
 			}
 		}
 		want := bodies
-		if lost := slices.IndexFunc(bodies, func(b string) bool { return !slices.Contains(got, b) }); lost >= 0 && (reported || r.broker.DamagedMessages() == 1) {
+		if lost := slices.IndexFunc(bodies, func(b string) bool { return !slices.Contains(got, b) }); lost >= 0 && (reported || r.broker.Health().Damaged == 1) {
 			want = slices.Delete(slices.Clone(bodies), lost, lost+1)
 		}
 		if !slices.Equal(got, want) {

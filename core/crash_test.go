@@ -89,7 +89,7 @@ func (s *script) observe(c *client) (durableState, error) {
 		}
 		slices.Sort(state.Bound)
 	}
-	if n := s.rig.broker.DamagedMessages(); n > 0 {
+	if n := s.rig.broker.Health().Damaged; n > 0 {
 		return state, fmt.Errorf("%d messages are damaged", n)
 	}
 	return state, nil

@@ -23,6 +23,8 @@ const (
 // the log: minus one, less its index here.
 var storedCauses = []cause{rejected, expired, tooLong, overLimit}
 
+var deathEvents = map[cause]Event{rejected: Rejected, expired: Expired, tooLong: Overflowed, overLimit: OverDeliveryLimit}
+
 type corpse struct {
 	item
 	cause cause
@@ -101,7 +103,9 @@ func (d *deathRow) retryDue(now int64) {
 
 // kill dead-letters an item, or removes it if the queue names no exchange for that.
 func (q *queue) kill(w *work, it *item, why cause) {
-	q.jobLeft(w, it, string(why))
+	if q.jobLeft(w, it, string(why)); q.relay == nil && it.Due >= 0 {
+		q.countEverywhere(w, deathEvents[why])
+	}
 	if q.settings.deadLetterExchange == nil && q.relay == nil {
 		q.remove(w, it)
 		return

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/warrenmq/warren/core/auth"
@@ -40,21 +41,55 @@ func (c *Connection) declare(w *work, spec QueueSpec, named bool, check accessCh
 	if err := check(auth.Configure, r); err != nil {
 		return nil, err
 	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.declared++
+	q := v.queues[spec.Name]
+	spec.Args = withType(v.status.Load().DefaultQueueType, spec, named, q)
 	wanted, err := parseSettings(r, spec.Args)
 	if err != nil {
 		return nil, err
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	q := v.queues[spec.Name]
 	if q != nil {
 		w.mark = max(w.mark, q.defined)
 		return q, q.equivalent(c, spec)
 	}
-	if err := c.mayCreate(r, spec, wanted, named); err != nil {
+	if err := firstError(checkNewQueue(r, spec, wanted, named), c.mayForward(r, wanted.deadLetterExchange), v.checkQueueLimit(r, 0)); err != nil {
 		return nil, err
 	}
-	return c.createQueue(w, spec, wanted), nil
+	spec.Args = slices.Clone(spec.Args)
+	q = v.newQueue(v.broker.newID(), spec, wanted)
+	if spec.Exclusive {
+		if c.exclusive == nil {
+			c.exclusive = make(map[*queue]struct{})
+		}
+		q.owner, c.exclusive[q] = c, struct{}{}
+	}
+	if v.addQueue(w, q); q.logged {
+		q.defined = w.commit()
+	}
+	return q, nil
+}
+
+// withType returns the arguments with a vhost's default type, where they name none
+// and the queue can have it. A classic queue that is older than the default stays one.
+func withType(defaultType string, spec QueueSpec, named bool, existing *queue) message.Table {
+	kind := cmp.Or(queueKind(defaultType), classic)
+	if _, given := spec.Args.Get(typeArg); given || kind == classic || !spec.Durable || spec.Exclusive || spec.AutoDelete || !named {
+		return spec.Args
+	}
+	if existing != nil && existing.declared.kind == classic {
+		return spec.Args
+	}
+	return spec.Args.With(typeArg, message.String(string(kind)))
+}
+
+// checkQueueLimit needs vhost.mu. It counts as well the queues that are about to be added.
+func (v *vhost) checkQueueLimit(r resource, coming int) error {
+	if limit := v.status.Load().Limits.MaxQueues; limit != nil && len(v.queues)-v.replyQueues+coming >= *limit {
+		return refuse(ErrPrecondition, "cannot declare queue '%s': queue limit in vhost '%s' (%d) is reached", r.name, v.name, *limit)
+	}
+	return nil
 }
 
 // InspectQueue describes a queue that must exist.
@@ -99,7 +134,7 @@ func (q *queue) inspect(w *work) QueueInfo {
 	return QueueInfo{q.spec.Name, q.depth(), q.out, q.scheduled(), q.consumerCount()}
 }
 
-func (c *Connection) mayCreate(r resource, spec QueueSpec, s *settings, named bool) error {
+func checkNewQueue(r resource, spec QueueSpec, s *settings, named bool) error {
 	if named {
 		if err := checkNewName("queue", spec.Name); err != nil {
 			return err
@@ -115,32 +150,22 @@ func (c *Connection) mayCreate(r resource, spec QueueSpec, s *settings, named bo
 			}
 		}
 	}
-	return c.mayForward(r, s.deadLetterExchange)
+	return nil
 }
 
-// createQueue needs vhost.mu.
-func (c *Connection) createQueue(w *work, spec QueueSpec, s *settings) *queue {
-	v := c.vhost
-	spec.Args = slices.Clone(spec.Args)
-	q := v.newQueue(v.broker.newID(), spec, s)
+// addQueue needs vhost.mu, and a commit before that is unlocked.
+func (v *vhost) addQueue(w *work, q *queue) {
+	q.follow(w)
 	q.usedAt = w.now()
-	v.queues[spec.Name] = q
-	if spec.Exclusive {
-		if c.exclusive == nil {
-			c.exclusive = make(map[*queue]struct{})
-		}
-		q.owner, c.exclusive[q] = c, struct{}{}
-	}
-	if q.logged {
+	v.queues[q.spec.Name], v.listing = q, nil
+	if v.created++; q.logged {
 		w.records.Define(q.definition())
-		q.defined = w.commit()
 	}
-	return q
 }
 
 func (v *vhost) newQueue(id store.ID, spec QueueSpec, s *settings) *queue {
 	// An exclusive queue goes with its connection, so it is never worth storing.
-	q := &queue{vhost: v, ref: v.ref(id), spec: spec, logged: spec.Durable && !spec.Exclusive, durable: s.kind != classic}
+	q := &queue{vhost: v, ref: v.ref(id), spec: spec, declared: s, logged: spec.Durable && !spec.Exclusive, durable: s.kind != classic}
 	if s.kind == streamQueue {
 		q.stream = newStream()
 	}

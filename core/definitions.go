@@ -21,9 +21,12 @@ const (
 	memoKind
 	jobKind
 	webhookKind
+	topicKind
+	policyKind
+	brokerKind
 )
 
-func encodeJSON[T *account | auth.Permissions | *memo | jobRecord | Webhook](v T) []byte {
+func encodeJSON[T *account | auth.Permissions | *memo | jobRecord | Webhook | TopicGrant | *VHostStatus | brokerRecord](v T) []byte {
 	data, err := json.Marshal(v)
 	if err != nil {
 		panic(err) // these types always encode
@@ -41,6 +44,12 @@ func flagOf(t message.Table, name string) bool {
 	return on
 }
 
+func numberOf(t message.Table, name string) int64 {
+	value, _ := t.Get(name)
+	n, _ := value.Int()
+	return n
+}
+
 func argsOf(t message.Table) message.Table {
 	value, _ := t.Get("args")
 	args, _ := value.Table()
@@ -48,7 +57,7 @@ func argsOf(t message.Table) message.Table {
 }
 
 func (v *vhost) definition() store.Definition {
-	return store.Definition{Ref: v.ref(v.id), Kind: vhostKind, Data: named(v.name)}
+	return store.Definition{Ref: v.ref(v.id), Kind: vhostKind, Data: named(v.name).Append("status", message.Bytes(encodeJSON(v.status.Load())))}
 }
 
 func (x *exchange) definition() store.Definition {
@@ -64,9 +73,13 @@ func storedExchange(t message.Table) ExchangeSpec {
 }
 
 func (q *queue) definition() store.Definition {
-	return store.Definition{Ref: q.ref, Kind: queueDefinitionKind, Data: named(q.spec.Name).
+	data := named(q.spec.Name).
 		Append("auto-delete", message.Bool(q.spec.AutoDelete)).
-		Append("args", message.Nested(q.spec.Args))}
+		Append("args", message.Nested(q.spec.Args))
+	if q.adopted != 0 {
+		data = data.Append("adopted", message.Int64(int64(q.adopted)))
+	}
+	return store.Definition{Ref: q.ref, Kind: queueDefinitionKind, Data: data}
 }
 
 func storedQueue(t message.Table) QueueSpec {
@@ -85,4 +98,33 @@ func (b *binding) definition() store.Definition {
 
 func (q *queue) groupDefinition(group string) store.Definition {
 	return store.Definition{Ref: q.ref, Kind: groupKind, Needs: [2]store.ID{q.source.ref.ID}, Data: named(group)}
+}
+
+func (p *policy) definition(v *vhost) store.Definition {
+	return store.Definition{Ref: v.ref(p.id), Kind: policyKind, Data: named(p.Name).
+		Append("pattern", message.String(p.Pattern)).
+		Append("apply-to", message.String(p.ApplyTo)).
+		Append("priority", message.Int64(int64(p.Priority))).
+		Append("args", message.Nested(p.Definition))}
+}
+
+func storedPolicy(v *vhost, t message.Table) Policy {
+	return Policy{v.name, textOf(t, "name"), textOf(t, "pattern"), textOf(t, "apply-to"), int(numberOf(t, "priority")), argsOf(t)}
+}
+
+// brokerRecord is what is stored about the broker as a whole.
+type brokerRecord struct {
+	ClusterName string `json:"cluster_name,omitempty"`
+	// UserDeleted keeps the default user from coming back when the last one has gone.
+	UserDeleted bool `json:"user_deleted,omitempty"`
+
+	id store.ID
+}
+
+// storeRecord needs Broker.mu.
+func (b *Broker) storeRecord(w *work) {
+	if b.record.id == 0 {
+		b.record.id = b.newID()
+	}
+	w.records.Define(store.Definition{Ref: store.Ref{ID: b.record.id}, Kind: brokerKind, Data: encodeJSON(b.record)})
 }

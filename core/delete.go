@@ -46,7 +46,11 @@ func (v *vhost) deleteQueueIf(w *work, q *queue, condition func() bool) {
 		delete(q.source.stream.readers, q.ref.ID)
 		return
 	}
-	delete(v.queues, q.spec.Name)
+	if delete(v.queues, q.spec.Name); q.replies {
+		v.replyQueues--
+	} else {
+		v.deleted, v.listing = v.deleted+1, nil
+	}
 	if q.owner != nil {
 		delete(q.owner.exclusive, q)
 	}
@@ -101,6 +105,11 @@ func (q *queue) close(w *work) {
 func (v *vhost) unlock(w *work) {
 	w.commit()
 	v.mu.Unlock()
+	w.dispose()
+}
+
+// dispose sees to the remains of deleted queues. No lock may be held.
+func (w *work) dispose() {
 	all := w.remains
 	w.remains = nil
 	for _, r := range all {

@@ -45,6 +45,7 @@ func (s *Session) deliver(w *work, c *Consumer) {
 		if c.lease > 0 {
 			w.lease(c, items, batch)
 		}
+		s.countDeliveries(w, c.queue, c.deliveryEvent(), batch)
 		if s.sink.Deliver(c, batch); c.noAck && c.lease == 0 {
 			w.settleAll(c, items, Ack)
 		}
@@ -75,6 +76,9 @@ func (c *Consumer) collect(w *work) *[]item {
 	q := c.queue
 	q.mu.Lock()
 	taken := c.takeCommitted()
+	if taken != nil {
+		q.countDeliveries(w, c.deliveryEvent(), *taken)
+	}
 	q.invite(c)
 	q.update(w)
 	var wait journal.Mark
@@ -193,8 +197,8 @@ func (s *Session) register(w *work, c *Consumer, it *item) uint64 {
 	}
 	u := s.unacked.extend()
 	u.item, u.tag, u.consumer = *it, s.lastTag, c
-	if c.timeout > 0 {
-		u.deadline = dueAfter(w.now(), c.timeout)
+	if timeout := c.ackTimeout(); timeout > 0 {
+		u.deadline = dueAfter(w.now(), timeout)
 		s.watchLocked(u.deadline)
 	}
 	return s.lastTag

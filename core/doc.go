@@ -12,9 +12,10 @@
 //
 // Locks are taken in this order:
 //
-//	Broker.mu, vhost.mu or memos.mu, queue.mu (several in order of id), the log, jobs.mu
+//	Broker.mu, vhost.mu (several only under Broker.mu) or memos.mu, queue.mu (several in order of id), the log, jobs.mu
 //	Session.mu, then Output.mu or the log
 //
+// No lock is taken under a meter's.
 // A session's lock is never held together with a queue's. What one owes the
 // other is noted in a work value and done after unlocking. No I/O happens, and
 // no front end is called, under any of them.

@@ -25,15 +25,17 @@ type ExchangeSpec struct {
 	Args       message.Table
 }
 
-// exchange is guarded by vhost.mu. The default exchange is the zero value.
+// exchange is guarded by vhost.mu. The default exchange has no index.
 type exchange struct {
-	ref       store.Ref
-	spec      ExchangeSpec
-	defined   journal.Mark
-	matching  string // the kind of its index
-	index     route.Index[destination]
-	alternate *string
-	delayed   *queue // holds the messages of a delayed-message exchange
+	ref                          store.Ref
+	spec                         ExchangeSpec
+	defined                      journal.Mark
+	matching                     string // the kind of its index
+	index                        route.Index[destination]
+	declaredAlternate, alternate *string // by its arguments, and with its policy
+	policy                       *policy
+	meter                        meter
+	delayed                      *queue // holds the messages of a delayed-message exchange
 
 	bindings map[bindingKey]*binding
 	inbound  bindingSet
@@ -90,11 +92,18 @@ func (s *Session) DeclareExchange(spec ExchangeSpec) error {
 	if err := s.conn.mayForward(r, x.alternate); err != nil {
 		return err
 	}
-	if v.exchanges[spec.Name] = x; spec.Durable {
-		w.records.Define(x.definition())
+	if v.installExchange(w, x); spec.Durable {
 		x.defined = w.commit()
 	}
 	return nil
+}
+
+// installExchange needs vhost.mu, and a commit before that is unlocked.
+func (v *vhost) installExchange(w *work, x *exchange) {
+	x.follow(v)
+	if v.exchanges[x.spec.Name] = x; x.spec.Durable {
+		w.records.Define(x.definition())
+	}
 }
 
 // mayForward checks the right to have the broker move messages from r to an exchange.
@@ -124,7 +133,7 @@ func (v *vhost) newExchange(id store.ID, spec ExchangeSpec) (*exchange, error) {
 		if err != nil {
 			return nil, r.invalid(alternateArg, err)
 		}
-		x.alternate = &alternate
+		x.declaredAlternate, x.alternate = &alternate, &alternate
 	}
 	if spec.Kind == delayedKind {
 		value, _ := spec.Args.Get(delayedTypeArg)

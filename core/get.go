@@ -20,7 +20,7 @@ func (s *Session) Get(queueName string, noAck bool) (bool, error) {
 		return false, refuse(ErrUnsupported, "basic.get is not supported by stream %s: consume it with %s", q.resource(), offsetArg)
 	}
 	for {
-		found, err := s.get(&Consumer{session: s, queue: q, noAck: noAck})
+		found, err := s.get(&Consumer{session: s, queue: q, noAck: noAck, timeout: unset})
 		if !errors.Is(err, errLost) {
 			return found, err
 		}
@@ -36,13 +36,19 @@ func (s *Session) get(c *Consumer) (bool, error) {
 	}
 	q.usedAt = w.now()
 	if !q.deliverable(w) {
+		q.count(w, GotEmpty, 1)
 		w.unlock(q)
+		s.count(w, happened{GotEmpty, 1})
 		return false, nil
 	}
 	w.mark = max(w.mark, q.expose(w))
 	items := []item{q.ready.take(q.ready.next())}
 	it := &items[0]
-	c.timeout = q.settings.consumerTimeout
+	event := Got
+	if c.noAck {
+		event = GotNoAck
+	}
+	q.countDeliveries(w, event, items)
 	q.handOut(w, c, it)
 	q.update(w)
 	mark, remaining := q.markFor(it.Seq), q.depth()
@@ -59,6 +65,7 @@ func (s *Session) get(c *Consumer) (bool, error) {
 		n.data, err = w.present(q, it)
 	}
 	if err == nil {
+		s.countDeliveries(w, q, event, []Delivery{{Message: n.data, Redelivered: it.Redelivered}})
 		s.mu.Lock()
 		if s.closed {
 			err = ErrClosed

@@ -91,6 +91,9 @@ func (t *jobs) add(j *job) {
 }
 
 func (t *jobs) removeLocked(j *job) {
+	if t.byID[j.ref.ID] == nil {
+		return // it went with its vhost
+	}
 	delete(t.byID, j.ref.ID)
 	delete(t.byName, j.ID)
 	delete(t.byName, j.Address)
@@ -269,6 +272,20 @@ func (t *jobs) stop() {
 	for _, j := range t.byID {
 		if j.timer != nil {
 			j.timer.Stop()
+		}
+	}
+}
+
+// abandon fails and forgets the jobs of a deleted vhost.
+func (t *jobs) abandon() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, j := range t.byID {
+		if t.removeLocked(j); !j.final() {
+			j.State, j.Reason = JobFailed, "dropped"
+			for watch := range j.watches {
+				watch.tell([]shownJob{{JobStatus: j.status()}})
+			}
 		}
 	}
 }

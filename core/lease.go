@@ -197,6 +197,7 @@ func (q *queue) changeLease(w *work, change *LeaseChange) {
 	}
 	switch change.Action {
 	case LeaseAck:
+		q.countEverywhere(w, Acked)
 		q.endLease(w, l, Ack, unset)
 	case LeaseReject:
 		change.Discarded = q.settings.deadLetterExchange == nil

@@ -68,6 +68,14 @@ func (v *vhost) armMemos() {
 	}
 }
 
+// abandonMemos forgets those of a deleted vhost.
+func (v *vhost) abandonMemos() {
+	v.memos.mu.Lock()
+	defer v.memos.mu.Unlock()
+	v.broker.pressure.charge(-memoBytes * int64(v.memos.oldest.len()))
+	v.memos.byKey, v.memos.oldest = nil, deque[*memo]{}
+}
+
 func (v *vhost) forgetMemos(w *work) {
 	ms := &v.memos
 	ms.mu.Lock()

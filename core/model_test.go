@@ -283,7 +283,7 @@ func (m *model) drain() {
 		}
 	}
 	m.compareCounts()
-	if n := m.rig.broker.DamagedMessages(); n > 0 {
+	if n := m.rig.broker.Health().Damaged; n > 0 {
 		m.failf("%d messages were damaged", n)
 	}
 }

@@ -126,3 +126,21 @@ func (b *Broker) shortage(memory, disk bool) string {
 	}
 	return ""
 }
+
+// Charge counts memory that a front end holds for its clients or, if bytes is
+// negative, has given back.
+func (b *Broker) Charge(bytes int64) { b.pressure.charge(bytes) }
+
+// Health is the state of the broker's resources.
+type Health struct {
+	MemoryCounted, MemoryLimit int64
+	MemoryAlarm, DiskAlarm     bool
+	// Damaged counts the messages dropped because their stored bytes were damaged.
+	Damaged uint64
+}
+
+// Health takes no lock.
+func (b *Broker) Health() Health {
+	p := &b.pressure
+	return Health{p.used.Load(), p.limit, p.alarm.Load(), b.log.Full(), b.damaged.Load()}
+}

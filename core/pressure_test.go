@@ -23,7 +23,7 @@ func TestWideFanOutIsKeptOnce(t *testing.T) {
 		before := r.fs.Used()
 		r.check(c.Publish(message.New("amq.fanout", "", nil, make([]byte, size)), false))
 		r.settle()
-		if counted, written := r.broker.MemoryCounted(), r.fs.Used()-before; counted > size || written > 2*size {
+		if counted, written := r.broker.Health().MemoryCounted, r.fs.Used()-before; counted > size || written > 2*size {
 			t.Errorf("%d bytes in memory and %d on disk", counted, written)
 		}
 		for i := range queues - 1 {
@@ -42,7 +42,7 @@ func TestTinyMessagesCountForWhatTheyTake(t *testing.T) {
 		c.declare("q", nil)
 		before := liveHeap()
 		c.fill("q", nil)
-		if counted, taken := r.broker.MemoryCounted(), liveHeap()-before; counted < taken*3/4 {
+		if counted, taken := r.broker.Health().MemoryCounted, liveHeap()-before; counted < taken*3/4 {
 			t.Errorf("%d bytes counted, %d taken", counted, taken)
 		}
 	})
@@ -67,8 +67,8 @@ func TestOneTransactionAtATimeGoesOnDuringAnAlarm(t *testing.T) {
 		r.check(second.Publish(m, false))
 		r.check(second.Commit())
 		r.settle()
-		if a.wantReady("q", 4); r.broker.MemoryCounted() > 4096 {
-			t.Errorf("%d bytes still counted", r.broker.MemoryCounted())
+		if a.wantReady("q", 4); r.broker.Health().MemoryCounted > 4096 {
+			t.Errorf("%d bytes still counted", r.broker.Health().MemoryCounted)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/warrenmq/warren/core/auth"
 	"github.com/warrenmq/warren/core/message"
@@ -17,6 +18,7 @@ type inbox struct {
 	permitted  *exchange
 	settled    []settlement
 	reordering bool // settled has more than acks
+	acked      int  // messages whose queues have taken their acks, not yet counted for the session
 	consumers  []*Consumer
 	// A session that deletes a queue hears of its own consumers after the reply.
 	deleter *Session
@@ -26,6 +28,8 @@ type inbox struct {
 // EnableConfirms has every later publish confirmed to the Sink, numbered from 1.
 func (s *Session) EnableConfirms() {
 	s.sync()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.confirming = true
 }
 
@@ -84,6 +88,7 @@ func (s *Session) Publish(m message.Message, mandatory bool) error {
 	s.unreserve()
 	r.count++
 	if mandatory && len(r.targets) == 0 {
+		r.returned++
 		s.post(w, notice{kind: returnNotice, data: p.msg})
 	}
 	return nil
@@ -123,6 +128,13 @@ func (s *Session) route(w *work, b *batch, m message.Message, p *publication) (*
 		}
 		w.permitted = x
 	}
+	if s.conn.grant.topics.Load() != nil {
+		for _, key := range append(slices.Clip(w.keys), m.Key()) {
+			if err := s.conn.checkTopic(auth.Write, x, key); err != nil {
+				return nil, err
+			}
+		}
+	}
 	keyOnly, err := w.match(v, x, p.msg)
 	if err != nil {
 		return nil, err
@@ -130,7 +142,7 @@ func (s *Session) route(w *work, b *batch, m message.Message, p *publication) (*
 	if w.lastRoute = nil; reusable && keyOnly {
 		w.lastRoute = route
 	}
-	return b.open(w.matched), nil
+	return b.open(w.path, w.matched), nil
 }
 
 func (s *Session) mayPublish(name string, x *exchange) error {
@@ -157,6 +169,7 @@ func (s *Session) applyStaged(w *work) {
 			rest = rest[r.count:]
 		}
 	}
+	s.published(w, &w.staged)
 	if s.confirming {
 		s.confirm(w, w.staged.messages)
 	}

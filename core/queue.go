@@ -2,6 +2,7 @@ package core
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/core/message"
@@ -26,14 +27,15 @@ type QueueSpec struct {
 // Most messages skip groups and schedule. One that comes back from a consumer
 // re-enters at schedule or ready, and one that dies leaves through dying.
 type queue struct {
-	vhost   *vhost
-	ref     store.Ref
-	spec    QueueSpec
-	owner   *Connection  // of an exclusive queue
-	logged  bool         // it and its persistent messages survive a restart
-	durable bool         // it makes every message persistent
-	defined journal.Mark // of its definition
-	inbound bindingSet   // guarded by vhost.mu
+	vhost    *vhost
+	ref      store.Ref
+	spec     QueueSpec
+	declared *settings    // by its arguments alone
+	owner    *Connection  // of an exclusive queue
+	logged   bool         // it and its persistent messages survive a restart
+	durable  bool         // it makes every message persistent
+	defined  journal.Mark // of its definition
+	inbound  bindingSet   // guarded by vhost.mu
 
 	// What it is for, if it is not an ordinary queue.
 	stream  *stream   // it keeps messages for readers
@@ -42,11 +44,16 @@ type queue struct {
 	replies bool      // it carries direct replies
 	inbox   bool      // it passes replies on to jobs
 
+	ackTimeout atomic.Int64 // of its settings, for sessions to read
+
 	mu       sync.Mutex
 	settings *settings
+	policy   *policy
+	traffic  *tally
 	deleted  bool
 	lastSeq  store.Seq
 	lastTime int64
+	adopted  store.Seq // no length limit acts until a later message comes
 
 	groups   groups
 	schedule itemHeap
@@ -106,6 +113,7 @@ func (q *queue) consumerCount() int {
 // configure replaces the settings. The next update acts on them.
 func (q *queue) configure(s *settings) {
 	q.settings = s
+	q.ackTimeout.Store(s.consumerTimeout)
 	q.mortal = q.mortal || s.ttl != unset
 	q.ready.shared = s.twoLevels()
 	q.reconsider()

@@ -90,21 +90,24 @@ func (q *queue) openReader(w *work, args message.Table) (*queue, error) {
 
 // addReader needs vhost.mu. A reader that is no group's goes with its consumer.
 func (q *queue) addReader(id store.ID, group string) *queue {
-	// Of the stream's settings, those that concern consumers apply to a group.
-	s := defaultSettings
-	if group != "" {
-		s = *q.settings
-		s.kind, s.maxBytes, s.dedupWindow = quorum, unset, 0
-		s.maxPriority = 0
-		s.derive()
-	}
-	s.consumerTimeout = q.settings.consumerTimeout
-	reader := q.vhost.newQueue(id, QueueSpec{Name: q.spec.Name, Durable: group != "", AutoDelete: group == ""}, &s)
+	reader := q.vhost.newQueue(id, QueueSpec{Name: q.spec.Name, Durable: group != "", AutoDelete: group == ""}, q.settings.forReader(group != ""))
 	reader.source = q
 	if q.stream.readers[id] = reader; group != "" {
 		q.stream.groups[group] = reader
 	}
 	return reader
+}
+
+// forReader returns those of a stream's settings that concern its consumers.
+func (s *settings) forReader(group bool) *settings {
+	r := defaultSettings
+	if group {
+		r = *s
+		r.kind, r.maxBytes, r.dedupWindow, r.maxPriority = quorum, unset, 0, 0
+		r.derive()
+	}
+	r.consumerTimeout = s.consumerTimeout
+	return &r
 }
 
 // seek returns the first sequence that a new reader is to get.

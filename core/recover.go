@@ -28,6 +28,12 @@ func (b *Broker) recover(state *store.State) error {
 			return fmt.Errorf("stored definition %d: %w", d.ID, err)
 		}
 	}
+	for _, v := range b.vhosts {
+		for _, x := range v.addBuiltins() {
+			r.records.Define(x.definition())
+		}
+		v.followPolicies(r.work, r.unlockAsItIs)
+	}
 	for _, content := range state.Queues() {
 		if j := r.jobs[content.ID]; j != nil {
 			j.restoreResult(content)
@@ -40,7 +46,6 @@ func (b *Broker) recover(state *store.State) error {
 		q.restore(r.work, content)
 	}
 	for _, v := range b.vhosts {
-		v.addBuiltins(r.work)
 		v.jobs.restored(r.work)
 	}
 	r.commit()
@@ -64,11 +69,17 @@ func (b *Broker) recover(state *store.State) error {
 	return nil
 }
 
+func (*recovery) unlockAsItIs(q *queue) { q.mu.Unlock() }
+
 func (r *recovery) define(d store.Definition) (err error) {
 	fields := message.Table(d.Data)
 	switch d.Kind {
 	case vhostKind:
-		r.vhosts[d.ID] = r.broker.addVHost(d.ID, textOf(fields, "name"))
+		v := r.addVHost(d.ID, textOf(fields, "name"))
+		if status := textOf(fields, "status"); status != "" {
+			err = json.Unmarshal([]byte(status), v.status.Load())
+			v.tracer.retune(v)
+		}
 	case userKind:
 		u := &user{id: d.ID, grants: make(map[*vhost]*grant)}
 		a := new(account)
@@ -88,7 +99,9 @@ func (r *recovery) define(d store.Definition) (err error) {
 		v, spec := r.vhost(d.VHost), storedQueue(fields)
 		var s *settings
 		if s, err = parseSettings(v.queueNamed(spec.Name), spec.Args); err == nil {
-			r.addQueue(v.newQueue(d.ID, spec, s))
+			q := v.newQueue(d.ID, spec, s)
+			q.adopted = store.Seq(numberOf(fields, "adopted"))
+			r.addQueue(q)
 		}
 	case bindingKind:
 		target := destination{exchange: r.exchanges[d.Needs[1]]}
@@ -105,6 +118,18 @@ func (r *recovery) define(d store.Definition) (err error) {
 		r.jobs[d.ID], err = r.vhost(d.VHost).jobs.restore(d)
 	case webhookKind:
 		err = r.vhost(d.VHost).restoreWebhook(d)
+	case topicKind:
+		err = r.defineTopic(d)
+	case policyKind:
+		var p *policy
+		v := r.vhost(d.VHost)
+		if p, err = newPolicy(storedPolicy(v, fields)); err == nil {
+			p.id = d.ID
+			v.putPolicy(p)
+		}
+	case brokerKind:
+		r.broker.record.id = d.ID
+		err = json.Unmarshal(d.Data, &r.broker.record)
 	default:
 		err = fmt.Errorf("unknown kind %d: it was written by a newer warren", d.Kind)
 	}
@@ -117,10 +142,26 @@ func (r *recovery) defineGrant(d store.Definition) error {
 		return err
 	}
 	rules, err := p.Compile()
-	g := &grant{id: d.ID}
+	g := r.users[d.Needs[0]].grant(r.vhost(d.VHost))
+	g.id, g.permissions = d.ID, p
 	g.rules.Store(rules)
-	r.users[d.Needs[0]].grants[r.vhost(d.VHost)] = g
 	return err
+}
+
+func (r *recovery) defineTopic(d store.Definition) error {
+	t := &topicGrant{id: d.ID}
+	err := json.Unmarshal(d.Data, &t.TopicGrant)
+	if err == nil {
+		err = t.compile()
+	}
+	r.users[d.Needs[0]].grant(r.vhost(d.VHost)).changeTopics(func(all topicGrants) { all[t.Exchange] = t })
+	return err
+}
+
+func (r *recovery) addVHost(id store.ID, name string) *vhost {
+	v := r.broker.newVHost(id, name)
+	r.vhosts[id], r.broker.vhosts[name] = v, v
+	return v
 }
 
 // addQueue gives q its name. If a repair lost the deletion of an older queue of
@@ -145,8 +186,7 @@ func (r *recovery) vhost(id store.ID) *vhost {
 		if r.broker.vhosts[name] != nil {
 			name = recoveredName(id)
 		}
-		v = r.broker.addVHost(id, name)
-		r.vhosts[id] = v
+		v = r.addVHost(id, name)
 		r.records.Define(v.definition())
 		r.broker.logger.Warn("a vhost's definition was lost", "now_named", name)
 	}
@@ -165,6 +205,7 @@ func (r *recovery) adopt(ref store.Ref) *queue {
 
 func (q *queue) restore(w *work, content *store.Queue) {
 	q.lastSeq, q.delivered = content.LastSeq, min(content.Delivered, content.LastSeq)
+	q.adopted = min(q.adopted, q.lastSeq)
 	q.exposed = content.Delivered > content.LastSeq // so that sequences to come are not covered
 	q.conceal(w)
 	for _, s := range content.Sightings {

@@ -28,6 +28,7 @@ func (s *Session) openReplies(spec ConsumerSpec) (*queue, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.queues[q.spec.Name], s.replyQueue = q, q
+	v.replyQueues++
 	return q, nil
 }
 

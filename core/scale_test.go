@@ -63,7 +63,7 @@ func TestLargePurgeIsWholeAndFreesItsMemory(t *testing.T) {
 		}
 		r.check(c.AwaitSafe())
 		files, err := r.fs.List("data/scratch")
-		if counted := r.broker.MemoryCounted(); counted != 0 || len(files) != 0 || err != nil {
+		if counted := r.broker.Health().MemoryCounted; counted != 0 || len(files) != 0 || err != nil {
 			t.Errorf("%d bytes counted and %d scratch files left (%v)", counted, len(files), err)
 		}
 		r.crash(1)

@@ -2,6 +2,7 @@ package core
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/core/store/journal"
@@ -15,10 +16,10 @@ type Session struct {
 	out  *Output
 	sink Sink
 
+	number atomic.Int32
+
 	// Of the driving goroutine.
-	confirming  bool
 	lastPublish uint64       // the number of the last that was passed to queues
-	prefetch    int          // for consumers to come
 	safe        journal.Mark // covers all that the session has changed
 	reserved    int64        // bytes of a message that is still arriving
 	txBytes     int64        // in open transactions
@@ -26,15 +27,19 @@ type Session struct {
 
 	shared sharedLimit
 
-	mu          sync.Mutex
-	closed      bool
-	consumers   consumerSet
-	firstServed int
-	lastTag     uint64
-	unacked     unackedList
-	timer       *time.Timer // for acks that are late
-	expiry      *time.Timer // of its token
-	checkAt     int64
+	mu     sync.Mutex
+	closed bool
+	// Only the driving goroutine writes these three, so it reads them without the lock.
+	confirming, transactional bool
+	prefetch                  int // for consumers to come
+	traffic                   *tally
+	consumers                 consumerSet
+	firstServed               int
+	lastTag                   uint64
+	unacked                   unackedList
+	timer                     *time.Timer // for acks that are late
+	expiry                    *time.Timer // of its token
+	checkAt                   int64
 
 	notices   deque[notice]
 	ready     deque[*Consumer] // these have deliveries
@@ -46,18 +51,23 @@ type Session struct {
 // NewSession opens a session whose results go to sink, through out.
 func (c *Connection) NewSession(out *Output, sink Sink) *Session {
 	s := &Session{conn: c, out: out, sink: sink}
-	if scope := c.identity.scope; scope != nil {
+	if expires := c.identity.expires; !expires.IsZero() {
 		s.mu.Lock()
-		s.expiry = time.AfterFunc(time.Until(scope.ExpiresAt.Time), func() {
+		s.expiry = time.AfterFunc(time.Until(expires), func() {
 			out.broker.background(func(w *work) { s.fail(w, errLateToken) })
 		})
 		s.mu.Unlock()
 	}
 	c.vhost.sessionsMu.Lock()
 	defer c.vhost.sessionsMu.Unlock()
-	c.vhost.sessions[s] = struct{}{}
+	if c.vhost.sessions[s] = struct{}{}; c.client != nil {
+		c.vhost.channelsOpened++
+	}
 	return s
 }
+
+// SetNumber gives the session the number that operators see.
+func (s *Session) SetNumber(n int) { s.number.Store(int32(n)) }
 
 // enter starts a call that may be batched with the session's earlier ones.
 func (s *Session) enter() *work {
@@ -165,7 +175,9 @@ func (s *Session) shut(w *work) bool {
 	v := s.conn.vhost
 	v.sessionsMu.Lock()
 	defer v.sessionsMu.Unlock()
-	delete(v.sessions, s)
+	if delete(v.sessions, s); s.conn.client != nil {
+		v.channelsClosed++
+	}
 	return true
 }
 

@@ -72,6 +72,10 @@ type queueArg struct {
 	absent string
 }
 
+func (a queueArg) appliesTo(kind queueKind) bool {
+	return kind == streamQueue && a.streams || kind != streamQueue && a.queues
+}
+
 // into makes a reader that stores what parse returns.
 func into[T any](field func(*settings) *T, parse func(message.Value) (T, error)) func(*settings, message.Value) error {
 	return func(s *settings, v message.Value) (err error) {
@@ -153,7 +157,7 @@ func parseSettings(r resource, args message.Table) (*settings, error) {
 		if err := arg.read(&s, value); err != nil {
 			return nil, r.invalid(name, err)
 		}
-		if s.kind == streamQueue && !arg.streams || s.kind != streamQueue && !arg.queues {
+		if !arg.appliesTo(s.kind) {
 			return nil, r.invalid(name, fmt.Errorf("it does not apply to %s '%s'", typeArg, s.kind))
 		}
 	}
@@ -163,12 +167,21 @@ func parseSettings(r resource, args message.Table) (*settings, error) {
 	if name, err := s.retry.check(); err != nil {
 		return nil, r.invalid(name, err)
 	}
+	s.complete(args)
+	return &s, nil
+}
+
+// complete follows the reading of all that was given.
+func (s *settings) complete(given ...message.Table) {
+	hasLimit := func(args message.Table) bool {
+		_, ok := args.Get("x-delivery-limit")
+		return ok
+	}
 	// RabbitMQ's default limit is kept only where it discards nothing.
-	if _, given := args.Get("x-delivery-limit"); !given && s.kind == quorum && s.deadLetterExchange != nil {
+	if s.kind == quorum && s.deadLetterExchange != nil && !slices.ContainsFunc(given, hasLimit) {
 		s.deliveryLimit = 20
 	}
 	s.derive()
-	return &s, nil
 }
 
 func (s *settings) derive() {

@@ -78,19 +78,31 @@ func (w *work) applySettled(s *Session) {
 
 // settleLocked needs the lock of every queue concerned.
 func (w *work) settleLocked(list []settlement) {
+	acked := 0
 	for i := range list {
 		st := &list[i]
 		c := st.consumer
-		c.queue.settle(w, c, &st.item, st.outcome)
+		if c.queue.settle(w, c, &st.item, st.outcome); st.outcome == Ack {
+			acked++
+		}
+		if i+1 < len(list) && list[i+1].consumer == c {
+			continue
+		}
+		c.queue.count(w, Acked, acked)
+		w.acked, acked = w.acked+acked, 0
 		// A consumer that shares a limit waits for shareCredit, or it would
 		// take back all that it frees.
-		if (i+1 == len(list) || list[i+1].consumer != c) && !c.session.shared.starved.Load() {
+		if !c.session.shared.starved.Load() {
 			c.queue.invite(c)
 		}
 	}
 }
 
 func (w *work) settledAll(s *Session) {
+	if w.acked > 0 {
+		s.count(w, happened{Acked, w.acked})
+		w.acked = 0
+	}
 	clear(w.settled)
 	w.settled, w.reordering = w.settled[:0], false
 	if s.shared.starved.Load() {

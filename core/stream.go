@@ -14,6 +14,7 @@ import (
 // group has all that a queue has, and its position is its last sequence.
 type stream struct {
 	consumers atomic.Int64
+	reads     meter // the traffic of its readers
 
 	// Guarded by vhost.mu.
 	readers map[store.ID]*queue

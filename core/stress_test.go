@@ -363,7 +363,7 @@ func stress(t *testing.T, r *rig, seed uint64) {
 		_, err := c.DeleteQueue("log", false, false) // reading frees nothing of a stream
 		c.expect(err)
 	})
-	if counted := r.broker.MemoryCounted(); counted != 0 {
+	if counted := r.broker.Health().MemoryCounted; counted != 0 {
 		t.Errorf("%d bytes are still counted", counted)
 	}
 	if files, err := r.fs.List("data/scratch"); len(files) != 0 || err != nil {

@@ -84,6 +84,8 @@ func (s *Session) Submit(sub Submission) (Receipt, error) {
 	}
 	toNoJob := len(r.targets) == 1 && r.targets[0].inbox && v.jobs.at(m.Key()) == nil
 	if receipt.Routed = len(r.targets) > 0 && !toNoJob; !receipt.Routed {
+		r.count, r.returned = 1, 1
+		s.published(w, &w.staged)
 		return receipt, nil
 	}
 	if err := w.broker.holdBack(s.reserved == 0, r.stores(p) || j != nil); err != nil {
@@ -112,6 +114,8 @@ func (s *Session) Submit(sub Submission) (Receipt, error) {
 	if w.unlock(r.targets...); first != nil {
 		first.mark = w.mark
 	}
+	r.count = 1
+	s.published(w, &w.staged)
 	return receipt, nil
 }
 
@@ -124,7 +128,7 @@ func (r *run) admitEverywhereOrNowhere(w *work, one []publication) {
 		r.admit(w, one)
 		return
 	}
-	var full, others run
+	full, others := run{path: r.path}, run{path: r.path}
 	for _, q := range r.targets {
 		if q.update(w); isFull(q) {
 			full.targets = append(full.targets, q)

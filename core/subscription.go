@@ -70,7 +70,11 @@ func (s *Session) CheckBinding(exchange, queue string) error {
 	return firstError(c.check(auth.Write, c.vhost.queueNamed(queue)), c.check(auth.Read, c.vhost.exchangeNamed(exchange)), s.CheckExchange(exchange))
 }
 
-func madeUpName() string { return "amq.gen-" + rand.Text() }
+const madeUpPrefix = "amq.gen-"
+
+func madeUpName() string { return madeUpPrefix + rand.Text() }
+
+func isMadeUp(name string) bool { return strings.HasPrefix(name, madeUpPrefix) }
 
 // subscribed reports whether a name is that of one of a token's own subscriptions.
 func (c *Connection) subscribed(name string) bool { return strings.HasPrefix(name, c.privatePrefix) }

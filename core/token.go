@@ -1,6 +1,7 @@
 package core
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
@@ -40,6 +41,8 @@ type scope struct {
 	VHost   string   `json:"vh"`
 	Publish []Target `json:"pub,omitempty"`
 	Consume []Target `json:"con,omitempty"`
+	// Ticket says that it stands for the user's password, and has no limit but time.
+	Ticket bool `json:"ticket,omitempty"`
 }
 
 // IsToken reports whether a secret has the form of a token rather than a password.
@@ -50,7 +53,7 @@ func IsToken(secret string) bool {
 // MakeToken returns a token for this connection's vhost. It is signed with a key
 // of the user's that changes with the password.
 func (c *Connection) MakeToken(spec TokenSpec) (token string, expires time.Time, err error) {
-	if c.identity.scope != nil {
+	if !c.identity.expires.IsZero() {
 		return "", expires, refuse(ErrAccessRefused, "a token cannot make tokens")
 	}
 	for _, t := range spec.Publish {
@@ -70,13 +73,26 @@ func (c *Connection) MakeToken(spec TokenSpec) (token string, expires time.Time,
 	expires = time.Now().Add(cmp.Or(spec.TTL, time.Hour)).Add(time.Second - 1).Truncate(time.Second)
 	claims := scope{
 		jwt.RegisteredClaims{Issuer: c.identity.Name, Subject: cmp.Or(spec.Subject, rand.Text()), ExpiresAt: jwt.NewNumericDate(expires)},
-		c.vhost.name, spec.Publish, spec.Consume,
+		c.vhost.name, spec.Publish, spec.Consume, false,
 	}
-	token, err = jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString(c.identity.account.TokenKey)
+	token, err = c.identity.sign(claims)
 	if len(token) > maxTokenBytes {
 		return "", expires, refuse(ErrPrecondition, "the token would have %d bytes, over the limit of %d: name fewer targets", len(token), maxTokenBytes)
 	}
 	return token, expires, err
+}
+
+// Ticket returns a token with all of the user's rights, so that a browser need
+// not keep the password. It dies when that changes.
+func (b *Broker) Ticket(id Identity, life time.Duration) (string, error) {
+	if !id.expires.IsZero() {
+		return "", refuse(ErrAccessRefused, "a token cannot make tokens")
+	}
+	return id.sign(scope{Ticket: true, RegisteredClaims: jwt.RegisteredClaims{Issuer: id.Name, ExpiresAt: jwt.NewNumericDate(time.Now().Add(life))}})
+}
+
+func (id *Identity) sign(claims scope) (string, error) {
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString(id.account.TokenKey)
 }
 
 func (t Target) check() error {
@@ -108,18 +124,20 @@ func (b *Broker) tokenLogin(token string) (id Identity, err error) {
 	} else if err != nil {
 		return Identity{}, errBadToken
 	}
-	id.scope, id.VHost = claims, claims.VHost
+	if id.expires = claims.ExpiresAt.Time; !claims.Ticket {
+		id.scope, id.VHost = claims, claims.VHost
+	}
 	return id, nil
 }
 
 // stillValid says why a token no longer holds.
 func (id *Identity) stillValid() error {
 	switch {
-	case id.scope == nil:
+	case id.expires.IsZero():
 		return nil
-	case id.user.account.Load() != id.account:
+	case !bytes.Equal(id.user.account.Load().TokenKey, id.account.TokenKey):
 		return errBadToken
-	case !time.Now().Before(id.scope.ExpiresAt.Time):
+	case !time.Now().Before(id.expires):
 		return errLateToken
 	}
 	return nil

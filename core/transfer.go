@@ -32,6 +32,7 @@ func (q *queue) transfer(w *work, moves []move, done func(mv *move, moved bool))
 			w.incoming = int64(len(mv.targets) * len(mv.next.msg))
 			for _, target := range mv.targets {
 				target.admit(w, &mv.next)
+				target.countArrivals(w, string(mv.next.msg.Exchange()), 1)
 			}
 		}
 		done(mv, true)

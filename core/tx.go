@@ -24,7 +24,12 @@ type claim struct {
 }
 
 // Begin starts a transaction. A session can have several.
-func (s *Session) Begin() *Tx { return &Tx{session: s} }
+func (s *Session) Begin() *Tx {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.transactional = true
+	return &Tx{session: s}
+}
 
 // Publish routes m now, and enqueues it at Commit. The error may be a *Blocked.
 func (tx *Tx) Publish(m message.Message, mandatory bool) error {
@@ -48,6 +53,7 @@ func (tx *Tx) Publish(m message.Message, mandatory bool) error {
 	tx.staged.messages = append(tx.staged.messages, p)
 	tx.stores = tx.stores || r.stores(&p)
 	if mandatory && len(r.targets) == 0 {
+		r.returned++
 		tx.returns = append(tx.returns, p.msg)
 	}
 	return nil
@@ -149,6 +155,7 @@ func (tx *Tx) Commit() error {
 	if err != nil {
 		return err
 	}
+	s.published(w, &tx.staged)
 	for _, m := range tx.returns {
 		s.post(w, notice{kind: returnNotice, data: m})
 	}

@@ -114,7 +114,7 @@ func (q *queue) takeSurplus(w *work) (item, cause) {
 		}
 	}
 	switch {
-	case q.settings.overflow != dropHead || !q.settings.exceeded(q.depth(), q.size()):
+	case q.settings.overflow != dropHead || !q.settings.exceeded(q.depth(), q.size()) || q.lastSeq <= q.adopted:
 		return item{}, alive
 	case q.ready.count > 0 && (waiting == nil || q.ready.next().front().Seq < waiting.front().Seq):
 		return q.ready.take(q.ready.next()), tooLong

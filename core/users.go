@@ -1,11 +1,11 @@
 package core
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"net/netip"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -14,7 +14,12 @@ import (
 	"github.com/warrenmq/warren/core/store"
 )
 
-const guest = "guest"
+// UserSpec describes a user. With the zero Hash it can log in only by certificate.
+type UserSpec struct {
+	Name string    `json:"name"`
+	Hash auth.Hash `json:"hash"`
+	Tags []string  `json:"tags,omitempty"`
+}
 
 // user is guarded by Broker.mu.
 type user struct {
@@ -25,176 +30,132 @@ type user struct {
 
 // account is the stored part of a user.
 type account struct {
-	Name string    `json:"name"`
-	Hash auth.Hash `json:"hash"`
-	Tags []string  `json:"tags,omitempty"`
+	UserSpec
 	// TokenKey signs the user's tokens.
 	TokenKey []byte `json:"token_key"`
 }
 
-// grant is a user's permissions in one vhost. Connections hold it, so a change
-// reaches them at once.
-type grant struct {
-	id    store.ID
-	rules atomic.Pointer[auth.Rules]
-}
-
-// Credentials are what a client offers to log in.
-type Credentials struct {
-	User, Password string
-	// Certified says that a verified certificate names User, so no password is needed.
-	Certified bool
-	From      netip.Addr // the zero Addr if a proxy or a browser hides who is asking
-	// Token, if not empty, stands in for all of the above.
-	Token string
-}
-
-// Identity is a user who has logged in.
-type Identity struct {
-	Name  string
-	VHost string // the only one that a token holds for; empty without a token
-
-	user    *user
-	account *account // as it was then
-	scope   *scope   // nil without a token
-}
-
-func (b *Broker) identify(name string) Identity {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	if u := b.users[name]; u != nil {
-		return Identity{Name: name, user: u, account: u.account.Load()}
-	}
-	return Identity{}
-}
-
-func (id *Identity) mayImpersonate() bool { return slices.Contains(id.account.Tags, "impersonator") }
-
-var errLoginRefused = refuse(ErrAccessRefused, "wrong user name or password")
-
-// Login checks credentials. Its error is fit for the client to read.
-func (b *Broker) Login(c Credentials) (Identity, error) {
-	if c.Token != "" {
-		return b.tokenLogin(c.Token)
-	}
-	if c.User == guest && !c.From.IsValid() {
-		return Identity{}, refuse(ErrAccessRefused,
-			"user 'guest' cannot log in through a proxy, nor with a Host or Origin other than loopback: use --default-user and --default-pass")
-	}
-	if c.User == guest && !b.guestAllowed(c.From.Unmap().WithZone("")) {
-		return Identity{}, refuse(ErrAccessRefused,
-			"user 'guest' can only connect from loopback: use --default-user and --default-pass, or --allow-guest")
-	}
-	id := b.identify(c.User)
-	if !c.Certified {
-		hash := auth.Decoy()
-		if id.user != nil && len(id.account.Hash.Data) > 0 {
-			hash = id.account.Hash
-		}
-		if err := b.verifier.Check(hash, c.Password); errors.Is(err, auth.ErrBusy) {
-			return Identity{}, refuse(ErrLoginBusy, "%v", err)
-		} else if err != nil {
-			return Identity{}, errLoginRefused
-		}
-	}
-	if id.user == nil {
-		return Identity{}, errLoginRefused
-	}
-	return id, nil
-}
-
-func (b *Broker) guestAllowed(from netip.Addr) bool {
-	return from.IsLoopback() || slices.ContainsFunc(b.options.GuestNetworks, func(p netip.Prefix) bool { return p.Contains(from) })
-}
-
-// PutUser creates a user, or replaces its password and tags. With an empty
-// password it can log in only by certificate. The tokens it has made die.
+// PutUser is DefineUser with a password, which it hashes.
 func (b *Broker) PutUser(name, password string, tags ...string) error {
-	a := newAccount(name, password, tags)
-	err := b.change(func(w *work) error { return b.putUser(w, a) })
-	b.recheck(name)
-	return err
+	return b.DefineUser(UserSpec{name, hashPassword(password), tags})
 }
 
-func newAccount(name, password string, tags []string) *account {
-	hash := auth.HashPassword
+func hashPassword(password string) auth.Hash {
 	if password == guest {
-		hash = auth.HashPublicPassword
+		return auth.HashPublicPassword(password)
 	}
-	a := &account{name, hash(password), slices.Clone(tags), make([]byte, 32)}
-	_, _ = rand.Read(a.TokenKey) // it never fails
-	return a
+	return auth.HashPassword(password)
 }
 
-func (b *Broker) putUser(w *work, a *account) error {
-	if err := checkName("user", a.Name); err != nil {
+// DefineUser creates a user, or replaces its hash and tags. With a new hash, the
+// tokens that it has made die.
+func (b *Broker) DefineUser(spec UserSpec) error {
+	return b.change(func(p *plan) error { return p.defineUser(spec) })
+}
+
+func (p *plan) defineUser(spec UserSpec) error {
+	if err := checkName("user", spec.Name); err != nil {
 		return err
 	}
-	u := b.users[a.Name]
-	if u == nil {
-		u = &user{id: b.newID(), grants: make(map[*vhost]*grant)}
-		b.users[a.Name] = u
+	if err := spec.Hash.Validate(); err != nil {
+		return refuse(ErrPrecondition, "%v", err)
 	}
-	u.account.Store(a)
-	w.records.Define(store.Definition{Ref: store.Ref{ID: u.id}, Kind: userKind, Data: encodeJSON(a)})
+	spec.Tags = slices.Clone(spec.Tags)
+	u, err := p.user(spec.Name)
+	if err != nil {
+		u = &user{id: p.broker.newID(), grants: make(map[*vhost]*grant)}
+		p.users[spec.Name] = u
+	}
+	p.step(func(w *work) {
+		a := &account{spec, make([]byte, 32)}
+		if old := u.account.Load(); old != nil && len(spec.Hash.Data) > 0 && bytes.Equal(old.Hash.Data, spec.Hash.Data) {
+			a.TokenKey = old.TokenKey
+		} else {
+			_, _ = rand.Read(a.TokenKey) // it never fails
+		}
+		u.account.Store(a)
+		p.broker.users[spec.Name] = u
+		w.records.Define(store.Definition{Ref: store.Ref{ID: u.id}, Kind: userKind, Data: encodeJSON(a)})
+	})
+	p.recheck[u] = true
 	return nil
 }
 
-// SetPermissions says what a user may do in a vhost, on open connections too.
-func (b *Broker) SetPermissions(user, vhost string, p auth.Permissions) error {
-	err := b.change(func(w *work) error { return b.setPermissions(w, user, vhost, p) })
-	b.recheck(user)
-	return err
-}
-
-// recheck closes those of a user's sessions that do what is no longer allowed.
-func (b *Broker) recheck(user string) {
-	b.background(func(w *work) {
-		for _, v := range b.allVHosts() {
-			for _, s := range v.allSessions() {
-				if s.conn.identity.Name == user {
-					s.recheck(w)
-				}
-			}
+// DeleteUser removes a user with its permissions, and closes its connections.
+func (b *Broker) DeleteUser(name string) error {
+	return b.change(func(p *plan) error {
+		u, err := p.user(name)
+		if err != nil {
+			return err
 		}
+		p.step(func(w *work) {
+			delete(b.users, name)
+			u.account.Store(&account{UserSpec: UserSpec{Name: name}})
+			for _, g := range u.grants {
+				g.rules.Store(nil)
+			}
+			w.records.Drop(store.Ref{ID: u.id})
+			b.record.UserDeleted = true
+			b.storeRecord(w)
+		})
+		p.afterwards(func(w *work) {
+			for _, v := range b.allVHosts() {
+				v.evict(w, fmt.Sprintf("user '%s' is deleted", name), func(c *Connection) bool { return c.identity.user == u })
+			}
+		})
+		return nil
 	})
 }
 
-func (b *Broker) setPermissions(w *work, userName, vhostName string, p auth.Permissions) error {
-	u, v := b.users[userName], b.vhosts[vhostName]
-	if u == nil {
-		return refuse(ErrNotFound, "no user '%s'", userName)
+// Users lists them by name.
+func (b *Broker) Users() []UserSpec {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	list := make([]UserSpec, 0, len(b.users))
+	for _, name := range slices.Sorted(maps.Keys(b.users)) {
+		list = append(list, b.users[name].account.Load().UserSpec)
 	}
-	if v == nil {
-		return refuse(ErrNotFound, "no vhost '%s'", vhostName)
+	return list
+}
+
+// User describes one user.
+func (b *Broker) User(name string) (UserSpec, bool) {
+	if id := b.identify(name); id.user != nil {
+		return id.account.UserSpec, true
 	}
-	rules, err := p.Compile()
-	if err != nil {
-		return refuse(ErrPrecondition, "%v", err)
+	return UserSpec{}, false
+}
+
+// populate makes the default user and vhost at the first start, and imports Options.Definitions.
+func (b *Broker) populate() error {
+	o := &b.options
+	if len(b.users) == 0 && !b.record.UserDeleted && (o.Definitions == nil || len(o.Definitions.Users) == 0) {
+		if err := b.firstStart(); err != nil {
+			return err
+		}
 	}
-	g := u.grants[v]
-	if g == nil {
-		g = &grant{id: b.newID()}
-		u.grants[v] = g
+	if o.Definitions == nil {
+		return nil
 	}
-	g.rules.Store(rules)
-	w.records.Define(store.Definition{Ref: v.ref(g.id), Kind: grantKind, Needs: [2]store.ID{u.id, v.id}, Data: encodeJSON(p)})
+	var options ImportOptions
+	if len(o.Definitions.Users) == 0 {
+		options.By = cmp.Or(o.DefaultUser, guest)
+	}
+	if _, err := b.Import(*o.Definitions, options); err != nil {
+		return fmt.Errorf("--definitions: %w", err)
+	}
+	o.Definitions = nil
 	return nil
 }
 
-// firstStart makes the default user and vhost, in one step.
 func (b *Broker) firstStart() error {
 	name, password := cmp.Or(b.options.DefaultUser, guest), b.options.DefaultPassword
 	if password == "" && name != guest {
 		return fmt.Errorf("the default user %q needs a password: set --default-pass", name)
 	}
-	a := newAccount(name, cmp.Or(password, guest), []string{"administrator"})
-	return b.change(func(w *work) error {
-		if err := b.putUser(w, a); err != nil {
-			return err
-		}
-		b.putVHost(w, DefaultVHost)
-		return b.setPermissions(w, name, DefaultVHost, auth.Permissions{Configure: ".*", Write: ".*", Read: ".*"})
+	spec, vhost := UserSpec{name, hashPassword(cmp.Or(password, guest)), []string{"administrator"}}, cmp.Or(b.options.DefaultVHost, DefaultVHost)
+	return b.change(func(p *plan) error {
+		return firstError(p.defineUser(spec), p.ensureVHost(vhost), p.setPermissions(Grant{name, vhost, allPermissions}))
 	})
 }
 

@@ -1,9 +1,11 @@
 package core
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/warrenmq/warren/core/store"
 )
@@ -17,17 +19,30 @@ type vhost struct {
 	id     store.ID
 	name   string
 
+	// These are replaced under Broker.mu, and never modified.
+	status   atomic.Pointer[VHostStatus]
+	policies atomic.Pointer[policies]
+
 	// mu guards the topology: these maps, bindings and exclusive ownership.
-	mu        sync.RWMutex
-	exchanges map[string]*exchange
-	queues    map[string]*queue
-	webhooks  map[string]Webhook
+	mu                         sync.RWMutex
+	exchanges                  map[string]*exchange
+	queues                     map[string]*queue
+	webhooks                   map[string]Webhook
+	replyQueues                int        // among queues
+	listing                    *listing   // nil once queues have come or gone
+	listingMu                  sync.Mutex // for setting it while mu is only read-locked
+	declared, created, deleted uint64     // queues, ever
 
-	jobs  jobs
-	memos memos
+	jobs   jobs
+	memos  memos
+	meter  meter
+	tracer tracer
 
-	sessionsMu sync.Mutex
-	sessions   map[*Session]struct{}
+	sessionsMu                     sync.Mutex
+	sessions                       map[*Session]struct{}
+	connections                    map[*Connection]struct{} // those that were announced
+	opened                         uint64                   // connections, ever
+	channelsOpened, channelsClosed uint64
 }
 
 var builtinExchanges = []ExchangeSpec{
@@ -36,61 +51,87 @@ var builtinExchanges = []ExchangeSpec{
 	{Name: "amq.topic", Kind: "topic", Durable: true},
 	{Name: "amq.headers", Kind: "headers", Durable: true},
 	{Name: "amq.match", Kind: "headers", Durable: true},
+	{Name: traceExchange, Kind: "topic", Durable: true, Internal: true},
 }
 
-// PutVHost creates a vhost if there is none of that name. Nobody may use it
-// until SetPermissions says so.
-func (b *Broker) PutVHost(name string) error {
-	if err := checkName("vhost", name); err != nil {
-		return err
-	}
-	return b.change(func(w *work) error {
-		b.putVHost(w, name)
-		return nil
-	})
-}
-
-func (b *Broker) putVHost(w *work, name string) *vhost {
-	v := b.vhosts[name]
-	if v == nil {
-		v = b.addVHost(b.newID(), name)
-		w.records.Define(v.definition())
-		v.addBuiltins(w)
-	}
-	return v
-}
-
-func (b *Broker) addVHost(id store.ID, name string) *vhost {
+// newVHost makes one that nobody can reach yet.
+func (b *Broker) newVHost(id store.ID, name string) *vhost {
 	v := &vhost{
-		broker:    b,
-		id:        id,
-		name:      name,
-		exchanges: map[string]*exchange{"": {}},
-		queues:    make(map[string]*queue),
-		webhooks:  make(map[string]Webhook),
-		sessions:  make(map[*Session]struct{}),
+		broker:      b,
+		id:          id,
+		name:        name,
+		exchanges:   map[string]*exchange{"": {spec: ExchangeSpec{Kind: "direct", Durable: true}}},
+		queues:      make(map[string]*queue),
+		webhooks:    make(map[string]Webhook),
+		sessions:    make(map[*Session]struct{}),
+		connections: make(map[*Connection]struct{}),
 	}
+	v.status.Store(&VHostStatus{VHostSpec: VHostSpec{Name: name}})
+	v.policies.Store(new(policies))
 	v.jobs.init(v)
-	b.vhosts[name] = v
 	return v
 }
 
-func (v *vhost) addBuiltins(w *work) {
+// addBuiltins returns those that were missing, still to be recorded.
+func (v *vhost) addBuiltins() (added []*exchange) {
 	for _, spec := range builtinExchanges {
 		if v.exchanges[spec.Name] == nil {
 			x, err := v.addExchange(v.broker.newID(), spec)
 			if err != nil {
 				panic(err)
 			}
-			w.records.Define(x.definition())
+			added = append(added, x)
 		}
 	}
+	return added
+}
+
+// HasVHost reports whether there is a vhost of this name.
+func (b *Broker) HasVHost(name string) bool { return b.vhost(name) != nil }
+
+func (b *Broker) vhost(name string) *vhost {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.vhosts[name]
+}
+
+// vhostsNamed returns the one of that name, if any, or for "" all, in order.
+func (b *Broker) vhostsNamed(name string) []*vhost {
+	if name == "" {
+		return b.allVHosts()
+	}
+	if v := b.vhost(name); v != nil {
+		return []*vhost{v}
+	}
+	return nil
+}
+
+// allQueues includes those that clients cannot name.
+func (v *vhost) allQueues() []*queue {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.allQueuesLocked()
+}
+
+func (v *vhost) allQueuesLocked() []*queue {
+	queues := make([]*queue, 0, len(v.queues))
+	for _, q := range v.queues {
+		if queues = append(queues, q); q.stream != nil {
+			queues = slices.AppendSeq(queues, maps.Values(q.stream.readers))
+		}
+	}
+	for _, x := range v.exchanges {
+		if x.delayed != nil {
+			queues = append(queues, x.delayed)
+		}
+	}
+	return queues
 }
 
 func (b *Broker) allVHosts() []*vhost {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	return slices.Collect(maps.Values(b.vhosts))
+	return slices.SortedFunc(maps.Values(b.vhosts), func(a, b *vhost) int { return cmp.Compare(a.name, b.name) })
 }
 
 func (v *vhost) stopTimers() {

@@ -54,8 +54,12 @@ func (c *connection) Fail(err error) {
 	c.link.Interrupt(err)
 }
 
-// Blocked has nothing to say, as STOMP has no frame for it.
-func (c *connection) Blocked(string) {}
+func (c *connection) evict(reason string) {
+	c.Fail(failf(titleForced, "the broker closed the connection: %s", reason))
+}
+
+// Blocked tells the client nothing, as STOMP has no frame for it.
+func (c *connection) Blocked(reason string) { c.core.SetBlocked(reason != "") }
 
 func (c *connection) Resume() {
 	c.resumed, c.lastParked = true, false

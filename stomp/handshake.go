@@ -33,6 +33,7 @@ func (c *connection) handshake() error {
 	c.parser.Version, c.parser.PieceBytes = c.sink.version, pieceBytes
 	c.sink.session, c.clientID = "session-"+rand.Text()[:12], f.Text("client-id")
 	c.session = c.core.NewSession(c.link.Output(), &c.sink)
+	c.session.SetNumber(1)
 	c.session.EnableConfirms()
 
 	buf := wire.AppendCommand(nil, wire.Connected)
@@ -86,6 +87,12 @@ func (c *connection) connect(f *wire.Frame) (send, expect time.Duration, err err
 	identity, err := c.logIn(f)
 	if err == nil {
 		c.core, err = c.enter(identity, f.Text("host"))
+	}
+	if err == nil {
+		err = c.core.Announce(core.Client{
+			Protocol: "STOMP " + c.sink.version.String(), Transport: c.peer.Transport, Mechanism: "PLAIN",
+			Remote: c.peer.Remote, Local: c.peer.Local, Heartbeat: expect, ChannelMax: 1,
+		}, c.evict)
 	}
 	if err != nil {
 		return 0, 0, failf(titleConnect, "Access refused: %v", err)

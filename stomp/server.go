@@ -70,8 +70,7 @@ func (s *Server) Serve(conn net.Conn, peer transports.Peer) {
 
 // Close tells every client why its connection ends, and waits until all have.
 func (s *Server) Close(reason string) {
-	err := failf(titleForced, "the broker closed the connection: %s", reason)
-	s.connections.Close(func(c *connection) { c.Fail(err) })
+	s.connections.Close(func(c *connection) { c.evict(reason) })
 }
 
 // WebSocket carries STOMP for clients and servers alike. Each frame that is

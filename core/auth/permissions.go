@@ -1,10 +1,6 @@
 package auth
 
-import (
-	"fmt"
-	"regexp"
-	"strings"
-)
+import "fmt"
 
 // Access is a kind of operation on a queue or an exchange.
 type Access int
@@ -38,56 +34,23 @@ type Permissions struct {
 
 // Rules are compiled Permissions, safe for concurrent use.
 type Rules struct {
-	byAccess [Read + 1]rule
-}
-
-type rule struct {
-	all     bool
-	pattern *regexp.Regexp // nil if the name does not matter
+	byAccess [Read + 1]Pattern
 }
 
 // Compile checks the patterns. Its error names the field at fault.
 func (p Permissions) Compile() (*Rules, error) {
 	var r Rules
-	for a, pattern := range [...]string{Configure: p.Configure, Write: p.Write, Read: p.Read} {
-		switch pattern {
-		case "":
-		case ".*", "^.*":
-			r.byAccess[a].all = true
-		default:
-			re, err := regexp.Compile(pattern)
-			if err != nil {
-				return nil, fmt.Errorf("%s permission %q: %w%s", Access(a), pattern, err, pcreHint(pattern))
-			}
-			r.byAccess[a].pattern = re
+	for a, text := range [...]string{Configure: p.Configure, Write: p.Write, Read: p.Read} {
+		if text == "" {
+			continue
+		}
+		var err error
+		if r.byAccess[a], err = CompilePattern(text); err != nil {
+			return nil, fmt.Errorf("%s permission %q: %w", Access(a), text, err)
 		}
 	}
 	return &r, nil
 }
 
 // Allow reports whether the access to name is permitted. Nil Rules deny everything.
-func (r *Rules) Allow(a Access, name string) bool {
-	if r == nil {
-		return false
-	}
-	rule := r.byAccess[a]
-	return rule.all || rule.pattern != nil && rule.pattern.MatchString(name)
-}
-
-// pcreHint explains why a pattern that RabbitMQ accepts was refused.
-func pcreHint(pattern string) string {
-	for _, feature := range []struct{ name, marks string }{
-		{"lookahead or lookbehind", `(?= (?! (?<= (?<!`},
-		{"backreferences", `\1 \2 \3 \4 \5 \6 \7 \8 \9 \k \g (?P=`},
-		{"atomic groups or possessive quantifiers", `(?> *+ ++ ?+ }+`},
-		{"conditionals or recursion", `(?( (?R (?&`},
-		{`\Z, \h, \K, \G or \R`, `\Z \h \K \G \R`},
-	} {
-		for mark := range strings.FieldsSeq(feature.marks) {
-			if strings.Contains(pattern, mark) {
-				return "; RabbitMQ's patterns are PCRE, but these are RE2, which has no " + feature.name
-			}
-		}
-	}
-	return ""
-}
+func (r *Rules) Allow(a Access, name string) bool { return r != nil && r.byAccess[a].Match(name) }

@@ -40,13 +40,19 @@ func TestCompileErrors(t *testing.T) {
 		field, cause string
 	}{
 		{Permissions{Configure: "("}, "configure", "missing closing )"},
-		{Permissions{Write: `^(?!amq\.)`}, "write", "RE2, which has no lookahead"},
-		{Permissions{Read: `(a)\1`}, "read", "RE2, which has no backreferences"},
-		{Permissions{Read: `a++`}, "read", "possessive"},
+		{Permissions{Write: `[a`}, "write", "unterminated"},
+		{Permissions{Read: `*`}, "read", "missing argument"},
 	} {
 		_, err := tc.p.Compile()
 		if err == nil || !strings.HasPrefix(err.Error(), tc.field) || !strings.Contains(err.Error(), tc.cause) {
 			t.Errorf("%+v: %v, want %q and %q", tc.p, err, tc.field, tc.cause)
 		}
+	}
+}
+
+func TestLookaheadWorksAsInRabbitMQ(t *testing.T) {
+	p, err := CompilePattern(`^(?!amq\.).*`)
+	if err != nil || !p.Match("orders") || p.Match("amq.gen-1") {
+		t.Errorf("the pattern should match all names but amq.*: %v", err)
 	}
 }

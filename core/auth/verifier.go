@@ -54,13 +54,8 @@ type guess struct {
 	err  error // set before done is closed
 }
 
-// Verify reports whether password matches h, comparing in constant time. An
-// empty password never does.
-func (v *Verifier) Verify(h Hash, password string) bool {
-	return v.Check(h, password) == nil
-}
-
-// Check is Verify with the reason for a refusal: ErrWrongPassword or ErrBusy.
+// Check returns nil if password matches h, comparing in constant time, and
+// otherwise ErrWrongPassword or ErrBusy. An empty password never matches.
 func (v *Verifier) Check(h Hash, password string) error {
 	if password == "" || len(h.Data) == 0 || h.Validate() != nil {
 		return ErrWrongPassword

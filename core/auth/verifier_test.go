@@ -107,3 +107,5 @@ func BenchmarkRememberedLogin(b *testing.B) {
 		v.Verify(h, "secret")
 	}
 }
+
+func (v *Verifier) Verify(h Hash, password string) bool { return v.Check(h, password) == nil }

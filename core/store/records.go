@@ -99,7 +99,8 @@ func (r *Records) Define(d Definition) {
 	r.buf = append(r.buf, d.Data...)
 }
 
-// Drop deletes an object with its messages and whatever needs it.
+// Drop deletes an object with its messages and whatever needs it. A vhost, which
+// is its own VHost, takes all that is in it.
 func (r *Records) Drop(ref Ref) { r.start(dropRecord, ref) }
 
 // Enqueue adds e to a queue. Sequences must rise.

@@ -13,6 +13,9 @@ type State struct {
 	lastID      ID
 	definitions map[ID]Definition
 	queues      map[ID]*Queue
+	// gone are the deleted vhosts. Records can trail a deletion, and must not be
+	// taken for what a repair has left of a vhost.
+	gone map[ID]struct{}
 }
 
 // Queue is the committed content of one queue.
@@ -32,7 +35,7 @@ type Sighting struct {
 
 // NewState returns the state of an empty log.
 func NewState() *State {
-	return &State{definitions: make(map[ID]Definition), queues: make(map[ID]*Queue)}
+	return &State{definitions: make(map[ID]Definition), queues: make(map[ID]*Queue), gone: make(map[ID]struct{})}
 }
 
 // LastID returns the highest id that has been spent.
@@ -73,13 +76,24 @@ func (s *State) drop(id ID) {
 	delete(s.queues, id)
 }
 
+func (s *State) dropVHost(id ID) {
+	s.gone[id] = struct{}{}
+	maps.DeleteFunc(s.definitions, func(_ ID, d Definition) bool { return d.VHost == id })
+	maps.DeleteFunc(s.queues, func(_ ID, q *Queue) bool { return q.VHost == id })
+}
+
+func (s *State) isGone(vhost ID) bool {
+	_, gone := s.gone[vhost]
+	return gone
+}
+
 // queue returns a queue's content. Records may trail a queue's deletion; they
 // get a throwaway, unless they carry messages.
 func (s *State) queue(ref Ref, hasMessages bool) *Queue {
 	q := s.queues[ref.ID]
 	if q == nil {
 		q = &Queue{Ref: ref}
-		if _, defined := s.definitions[ref.ID]; defined || hasMessages {
+		if _, defined := s.definitions[ref.ID]; defined || hasMessages && !s.isGone(ref.VHost) {
 			s.queues[ref.ID] = q
 		}
 	}
@@ -90,11 +104,15 @@ func (s *State) queue(ref Ref, hasMessages bool) *Queue {
 func (s *State) Apply(records []byte) error {
 	return scan(records, func(r *record, in *input) {
 		s.lastID = max(s.lastID, r.ID)
-		switch r.kind {
-		case defineRecord:
-			r.definition.Data = bytes.Clone(r.definition.Data)
-			s.definitions[r.ID] = r.definition
-		case dropRecord:
+		switch {
+		case r.kind == defineRecord:
+			if !s.isGone(r.VHost) {
+				r.definition.Data = bytes.Clone(r.definition.Data)
+				s.definitions[r.ID] = r.definition
+			}
+		case r.kind == dropRecord && r.ID == r.VHost:
+			s.dropVHost(r.ID)
+		case r.kind == dropRecord:
 			s.drop(r.ID)
 		default:
 			s.queue(r.Ref, r.kind == enqueueRecord).apply(r, in)
@@ -137,6 +155,9 @@ func (q *Queue) apply(r *record, in *input) {
 func (s *State) Checkpoint() []byte {
 	var r Records
 	r.Counter(Ref{ID: s.lastID}, 0)
+	for _, id := range slices.Sorted(maps.Keys(s.gone)) {
+		r.Drop(Ref{VHost: id, ID: id})
+	}
 	for _, d := range s.Definitions() {
 		r.Define(d)
 	}

@@ -1,0 +1,248 @@
+package core
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/warrenmq/warren/core/auth"
+	"github.com/warrenmq/warren/core/route"
+)
+
+// ImportOptions say how definitions are taken.
+type ImportOptions struct {
+	// By is a user who gets all permissions in the vhosts that are new.
+	By string
+	// As, if set, must have the permissions to declare the exchanges, queues and bindings.
+	As     *Identity
+	DryRun bool
+	// Partial skips the faulty entries, and with them those that need one.
+	Partial bool
+}
+
+// EntryError says which entry of some definitions is at fault.
+type EntryError struct {
+	Entry string
+	Err   error
+}
+
+func (e *EntryError) Error() string { return e.Entry + ": " + e.Err.Error() }
+func (e *EntryError) Unwrap() error { return e.Err }
+
+var errDryRun = errors.New("dry run")
+
+// Import adds definitions in one step, and removes nothing. Users, permissions and
+// policies are replaced; an exchange or queue that exists must be the same. Unless
+// it is partial, a faulty entry changes nothing, and the error is an *EntryError.
+func (b *Broker) Import(d Definitions, o ImportOptions) (skipped []*EntryError, err error) {
+	err = b.change(func(p *plan) error {
+		in := importer{plan: p, options: o}
+		in.all(d)
+		switch {
+		case len(in.faults) > 0 && !o.Partial:
+			return in.faults[0]
+		case o.DryRun:
+			skipped = in.faults
+			return errDryRun
+		}
+		skipped = in.faults
+		return nil
+	})
+	if errors.Is(err, errDryRun) {
+		err = nil
+	}
+	return skipped, err
+}
+
+type importer struct {
+	*plan
+	options ImportOptions
+	faults  []*EntryError
+}
+
+func (in *importer) note(err error, format string, names ...any) {
+	if err != nil {
+		in.faults = append(in.faults, &EntryError{fmt.Sprintf(format, names...), err})
+	}
+}
+
+func (in *importer) all(d Definitions) {
+	if d.ClusterName != "" {
+		in.note(in.setClusterName(d.ClusterName), "cluster name")
+	}
+	for _, u := range d.Users {
+		in.note(in.defineUser(u), "user '%s'", u.Name)
+	}
+	for _, spec := range d.VHosts {
+		if v := in.broker.vhosts[spec.Name]; v != nil {
+			spec.Tracing = v.status.Load().Tracing
+		}
+		in.note(in.defineVHost(spec, in.options.By), "vhost '%s'", spec.Name)
+	}
+	for _, l := range d.Limits {
+		in.note(in.setLimits(l.VHost, func(limits *Limits) { *limits = l.Limits }), "limits of vhost '%s'", l.VHost)
+	}
+	for _, g := range d.Grants {
+		in.note(in.setPermissions(g), "permissions of user '%s' in vhost '%s'", g.User, g.VHost)
+	}
+	for _, g := range d.TopicGrants {
+		in.note(in.setTopicPermissions(g), "topic permissions of user '%s' for exchange '%s' in vhost '%s'", g.User, g.Exchange, g.VHost)
+	}
+	for _, p := range d.Policies {
+		in.note(in.setPolicy(p), "policy '%s' in vhost '%s'", p.Name, p.VHost)
+	}
+	for _, x := range d.Exchanges {
+		in.note(in.exchange(x), "exchange '%s' in vhost '%s'", x.Name, x.VHost)
+	}
+	types := make(map[string]string)
+	for _, spec := range d.VHosts {
+		types[spec.Name] = spec.DefaultQueueType
+	}
+	for _, q := range d.Queues {
+		in.note(in.queue(q, types), "queue '%s' in vhost '%s'", q.Name, q.VHost)
+	}
+	for _, b := range d.Bindings {
+		in.note(in.binding(b), "binding from '%s' to '%s' with key '%s' in vhost '%s'", b.Source, b.Destination, b.Key, b.VHost)
+	}
+}
+
+// enter locks a vhost, and returns a connection whose permissions judge the entry.
+func (in *importer) enter(name string) (*Connection, error) {
+	v, err := in.vhost(name)
+	if err != nil {
+		return nil, err
+	}
+	in.lock(v)
+	as := in.options.As
+	if as == nil {
+		return &Connection{vhost: v, grant: fullGrant}, nil
+	}
+	if g := as.user.grants[v]; g.admits() {
+		return &Connection{identity: *as, vhost: v, grant: g}, nil
+	}
+	return nil, as.shutOut(name)
+}
+
+var fullGrant = func() *grant {
+	rules, _ := allPermissions.Compile() // they are valid
+	g := new(grant)
+	g.rules.Store(rules)
+	return g
+}()
+
+func (in *importer) findExchange(v *vhost, r resource) *exchange {
+	return cmp.Or(in.exchanges[r], v.exchanges[r.name])
+}
+
+func (in *importer) findQueue(v *vhost, r resource) *queue {
+	return cmp.Or(in.queues[r], v.queues[r.name])
+}
+
+func (in *importer) exchange(d ExchangeDefinition) error {
+	c, err := in.enter(d.VHost)
+	if err != nil || d.Name == "" {
+		return err
+	}
+	v, r := c.vhost, c.vhost.exchangeNamed(d.Name)
+	if existing := in.findExchange(v, r); existing != nil {
+		return firstError(c.check(auth.Configure, r), existing.spec.equivalent(r, d.ExchangeSpec))
+	}
+	d.Args = slices.Clone(d.Args)
+	x, err := v.newExchange(in.broker.newID(), d.ExchangeSpec)
+	if err != nil {
+		return err
+	}
+	if err := firstError(c.check(auth.Configure, r), checkNewName("exchange", d.Name), c.mayForward(r, x.alternate)); err != nil {
+		return err
+	}
+	in.exchanges[r], in.marks = x, append(in.marks, &x.defined)
+	in.step(func(w *work) { v.installExchange(w, x) })
+	return nil
+}
+
+// queue takes the default types that the import gives to vhosts.
+func (in *importer) queue(d QueueDefinition, types map[string]string) error {
+	c, err := in.enter(d.VHost)
+	if err != nil {
+		return err
+	}
+	v, r := c.vhost, c.vhost.queueNamed(d.Name)
+	if d.Exclusive {
+		return refuse(ErrPrecondition, "an exclusive queue belongs to a connection")
+	}
+	defaultType, given := types[d.VHost]
+	if !given {
+		defaultType = v.status.Load().DefaultQueueType
+	}
+	existing := in.findQueue(v, r)
+	d.Args = slices.Clone(withType(defaultType, d.QueueSpec, true, existing))
+	s, err := parseSettings(r, d.Args)
+	if err = firstError(c.check(auth.Configure, r), err); err != nil {
+		return err
+	}
+	if existing != nil {
+		return existing.equivalent(c, d.QueueSpec)
+	}
+	// A name that a broker made up may be exported, so it must import.
+	named := !isMadeUp(d.Name) || s.kind != classic
+	if err := firstError(checkName("queue", d.Name), checkNewQueue(r, d.QueueSpec, s, named), c.mayForward(r, s.deadLetterExchange), v.checkQueueLimit(r, in.newQueues[v])); err != nil {
+		return err
+	}
+	q := v.newQueue(in.broker.newID(), d.QueueSpec, s)
+	in.queues[r], in.marks = q, append(in.marks, &q.defined)
+	in.newQueues[v]++
+	in.step(func(w *work) { v.addQueue(w, q) })
+	in.afterwards(func(w *work) { // for the timer of x-expires
+		q.mu.Lock()
+		w.unlock(q)
+	})
+	return nil
+}
+
+func (in *importer) binding(d Binding) error {
+	c, err := in.enter(d.VHost)
+	if err != nil || d.Source == "" && !d.ToExchange && d.Key == d.Destination { // every queue has that one
+		return err
+	}
+	v := c.vhost
+	source, target, err := v.ends(d.BindingSpec)
+	if err = firstError(err, c.check(auth.Write, target), c.check(auth.Read, source)); err != nil {
+		return err
+	}
+	x, to := in.findExchange(v, source), destination{}
+	if d.ToExchange {
+		to.exchange = in.findExchange(v, target)
+	} else {
+		to.queue = in.findQueue(v, target)
+	}
+	switch {
+	case x == nil:
+		return source.missing()
+	case to == destination{}:
+		return target.missing()
+	case to.queue != nil && (to.queue.owner != nil || to.queue.replies):
+		return locked(to.queue)
+	}
+	b := newBinding(x, to, d.Key, d.Args)
+	if _, err := b.alone(); err != nil {
+		return err
+	}
+	if err := c.checkTopic(auth.Read, x, []byte(d.Key)); err != nil {
+		return err
+	}
+	in.marks = append(in.marks, &b.defined)
+	in.step(func(w *work) {
+		if x.bindings[b.key()] == nil && b.add() == nil { // it was added alone just now
+			b.record(w)
+		}
+	})
+	return nil
+}
+
+// alone returns an index like its source's that holds only a copy of b.
+func (b *binding) alone() (route.Index[destination], error) {
+	trial := newBinding(&exchange{spec: b.source.spec}, b.Target, b.Key, b.Args)
+	trial.source.index, _ = route.New[destination](b.source.matching, b.source.spec.Args) // the source has one like it
+	return trial.source.index, trial.addToIndex()
+}

@@ -1,0 +1,188 @@
+package core
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/warrenmq/warren/core/auth"
+	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/core/store"
+)
+
+// Policy gives settings to the queues and exchanges whose names match. Of those
+// that match, only the one of highest priority applies.
+type Policy struct {
+	VHost, Name, Pattern string
+	ApplyTo              string // "all" by default
+	Priority             int
+	// Definition holds queue arguments without their "x-", and alternate-exchange.
+	Definition message.Table
+}
+
+// policy is never modified once a vhost has it.
+type policy struct {
+	Policy
+	id        store.ID
+	pattern   auth.Pattern
+	args      message.Table // as a queue would be declared with them
+	alternate *string
+}
+
+// policies are in the order in which they are tried.
+type policies []*policy
+
+var policyTargets = []string{"all", "queues", "exchanges", "classic_queues", "quorum_queues", "streams"}
+
+// idleKeys tune RabbitMQ's storage and placement. They are accepted, and do nothing.
+var idleKeys = []string{
+	"queue-mode", "queue-version", "queue-master-locator", "queue-leader-locator", "target-group-size",
+	"max-in-memory-length", "max-in-memory-bytes", "stream-filter-size-bytes",
+	"quorum-initial-group-size", "initial-cluster-size", "stream-max-segment-size-bytes",
+}
+
+// IsPolicyKey reports whether a policy's definition may have this key.
+func IsPolicyKey(key string) bool {
+	_, known := queueArgs["x-"+key]
+	fixed := key == "queue-type" || key == "max-priority" // they decide how messages are kept
+	return known && !fixed || key == alternateArg || slices.Contains(idleKeys, key)
+}
+
+// PolicyKeys lists the keys that have an effect.
+func PolicyKeys() []string {
+	keys := []string{alternateArg}
+	for name := range queueArgs {
+		if key := strings.TrimPrefix(name, "x-"); IsPolicyKey(key) && !slices.Contains(idleKeys, key) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+func newPolicy(spec Policy) (*policy, error) {
+	spec.ApplyTo, spec.Definition = cmp.Or(spec.ApplyTo, "all"), slices.Clone(spec.Definition)
+	p, r := &policy{Policy: spec}, resource{"policy", spec.Name, spec.VHost}
+	err := checkName("policy", spec.Name)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := word(message.String(spec.ApplyTo), policyTargets...); err != nil {
+		return nil, r.invalid("apply-to", err)
+	}
+	if p.pattern, err = auth.CompilePattern(spec.Pattern); err != nil {
+		return nil, r.invalid("pattern", err)
+	}
+	if len(spec.Definition) == 0 {
+		return nil, r.invalid("definition", errors.New("it has no key"))
+	}
+	trial := defaultSettings
+	for field, value := range spec.Definition.All() {
+		key := string(field)
+		switch arg, isArg := queueArgs["x-"+key]; {
+		case !IsPolicyKey(key):
+			err = errors.New("it is not a key that a policy can have")
+		case key == alternateArg:
+			p.alternate, err = optionalName(value)
+		case isArg:
+			p.args, err = p.args.Append("x-"+key, value), arg.read(&trial, value)
+		}
+		if err != nil {
+			return nil, r.invalid(brief(key), err)
+		}
+	}
+	if name, err := trial.retry.check(); err != nil {
+		return nil, r.invalid(strings.TrimPrefix(name, "x-"), err)
+	}
+	return p, nil
+}
+
+// SetPolicy creates or replaces a policy. When it returns, running queues follow it.
+func (b *Broker) SetPolicy(spec Policy) error {
+	return b.change(func(p *plan) error { return p.setPolicy(spec) })
+}
+
+func (p *plan) setPolicy(spec Policy) error {
+	v, err := p.vhost(spec.VHost)
+	if err != nil {
+		return err
+	}
+	next, err := newPolicy(spec)
+	if err != nil {
+		return err
+	}
+	p.step(func(w *work) {
+		if old := v.policies.Load().named(spec.Name); old != nil {
+			next.id = old.id
+		} else {
+			next.id = p.broker.newID()
+		}
+		v.putPolicy(next)
+		w.records.Define(next.definition(v))
+	})
+	p.refit[v] = true
+	return nil
+}
+
+// DeletePolicy removes a policy. Its queues go to the next that matches, if any.
+func (b *Broker) DeletePolicy(vhost, name string) error {
+	return b.change(func(p *plan) error {
+		v, err := p.vhost(vhost)
+		if err != nil {
+			return err
+		}
+		old := v.policies.Load().named(name)
+		if old == nil {
+			return resource{"policy", name, vhost}.missing()
+		}
+		p.step(func(w *work) {
+			v.policies.Store(new(v.policies.Load().without(name)))
+			w.records.Drop(v.ref(old.id))
+		})
+		p.refit[v] = true
+		return nil
+	})
+}
+
+// Policies lists those of one vhost or, for "", of all.
+func (b *Broker) Policies(vhost string) (list []Policy) {
+	for _, v := range b.vhostsNamed(vhost) {
+		from := len(list)
+		for _, p := range *v.policies.Load() {
+			list = append(list, p.Policy)
+		}
+		slices.SortFunc(list[from:], func(a, b Policy) int { return cmp.Compare(a.Name, b.Name) })
+	}
+	return list
+}
+
+func (v *vhost) putPolicy(p *policy) {
+	list := append(v.policies.Load().without(p.Name), p)
+	slices.SortFunc(list, func(a, b *policy) int {
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
+	})
+	v.policies.Store(&list)
+}
+
+func (list *policies) without(name string) policies {
+	return slices.DeleteFunc(slices.Clone(*list), func(p *policy) bool { return p.Name == name })
+}
+
+func (list *policies) first(fits func(*policy) bool) *policy {
+	if i := slices.IndexFunc(*list, fits); i >= 0 {
+		return (*list)[i]
+	}
+	return nil
+}
+
+func (list *policies) named(name string) *policy {
+	return list.first(func(p *policy) bool { return p.Name == name })
+}
+
+// matching takes the values of ApplyTo, besides "all", that cover the object.
+func (list *policies) matching(name string, targets ...string) *policy {
+	return list.first(func(p *policy) bool {
+		return (p.ApplyTo == "all" || slices.Contains(targets, p.ApplyTo)) && p.pattern.Match(name)
+	})
+}

@@ -1,0 +1,209 @@
+package core
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warrenmq/warren/core/message"
+)
+
+// Queue lets an operator look at a queue, which does not count as using it.
+type Queue struct{ q *queue }
+
+// listing is a vhost's queues by name. They are sorted by whoever first asks.
+type listing struct {
+	sort   sync.Once
+	queues []Queue
+}
+
+// Queues lists those of one vhost or, for "", of all. The caller must not change the list.
+func (b *Broker) Queues(vhost string) []Queue {
+	var lists [][]Queue
+	for _, v := range b.vhostsNamed(vhost) {
+		lists = append(lists, v.sortedQueues())
+	}
+	if len(lists) == 1 {
+		return lists[0]
+	}
+	return slices.Concat(lists...)
+}
+
+func (v *vhost) sortedQueues() []Queue {
+	v.mu.RLock()
+	v.listingMu.Lock()
+	if v.listing == nil {
+		v.listing = &listing{queues: v.namedQueuesLocked()}
+	}
+	l := v.listing
+	v.listingMu.Unlock()
+	v.mu.RUnlock()
+	l.sort.Do(func() {
+		// With the names side by side, sorting does not touch the queues.
+		type entry struct {
+			name  string
+			queue Queue
+		}
+		entries := make([]entry, len(l.queues))
+		for i, q := range l.queues {
+			entries[i] = entry{q.Name(), q}
+		}
+		slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
+		for i, e := range entries {
+			l.queues[i] = e.queue
+		}
+	})
+	return slices.Clip(l.queues)
+}
+
+func (v *vhost) namedQueuesLocked() []Queue {
+	queues := make([]Queue, 0, len(v.queues))
+	for name, q := range v.queues {
+		if v.replyQueues == 0 || !isReplyName(name) {
+			queues = append(queues, Queue{q})
+		}
+	}
+	return queues
+}
+
+// Queue finds one queue.
+func (b *Broker) Queue(vhost, name string) (Queue, bool) {
+	if v := b.vhost(vhost); v != nil {
+		if q := v.queue(name); q != nil && !q.replies {
+			return Queue{q}, true
+		}
+	}
+	return Queue{}, false
+}
+
+// Name takes no lock.
+func (h Queue) Name() string { return h.q.spec.Name }
+
+// VHost takes no lock.
+func (h Queue) VHost() string { return h.q.vhost.name }
+
+// Depth is what a queue holds.
+type Depth struct {
+	Ready, Unacked, Delayed, Consumers int
+	ReadyBytes                         int64
+}
+
+// Depth is much cheaper than Status.
+func (h Queue) Depth() Depth {
+	h.q.mu.Lock()
+	defer h.q.mu.Unlock()
+	return h.q.gauge()
+}
+
+func (q *queue) gauge() Depth {
+	// Dead letters that cannot move yet wait, as delayed messages do.
+	d := Depth{q.depth(), q.out, q.scheduled() + q.dying.stuck.len(), q.consumerCount(), q.size()}
+	if q.stream != nil {
+		d.ReadyBytes = q.stream.bytes
+	}
+	return d
+}
+
+// Traffic is cheaper than Status.
+func (h Queue) Traffic() Traffic {
+	h.q.mu.Lock()
+	defer h.q.mu.Unlock()
+	return h.q.trafficLocked()
+}
+
+func (q *queue) trafficLocked() (t Traffic) {
+	if q.traffic == nil && q.stream == nil {
+		return t
+	}
+	now := time.Now().UnixMilli()
+	if t = trafficOf(q.traffic, now); q.stream != nil {
+		t.Add(new(q.stream.reads.traffic(now)))
+	}
+	return t
+}
+
+// QueueStatus is a queue at one moment.
+type QueueStatus struct {
+	QueueSpec
+	VHost, Type string
+	Depth
+	Traffic            Traffic
+	Memory             int64
+	Policy             string
+	PolicyDefinition   message.Table // the part that applies to this queue
+	DeadLetterExchange *string       // by argument or policy
+	Owner              string        // the connection of an exclusive queue
+	Inflows            []Inflow
+}
+
+// Status says all that is known of the queue.
+func (h Queue) Status() QueueStatus {
+	q := h.q
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	s := QueueStatus{
+		QueueSpec: q.spec, VHost: q.vhost.name, Type: string(q.declared.kind), Depth: q.gauge(), Traffic: q.trafficLocked(),
+		Memory: q.charged, DeadLetterExchange: q.settings.deadLetterExchange, Owner: q.owner.name(),
+	}
+	if q.policy != nil {
+		s.Policy = q.policy.Name
+		for key, value := range q.policy.Definition.All() {
+			if arg, known := queueArgs["x-"+string(key)]; !known || arg.appliesTo(q.declared.kind) {
+				s.PolicyDefinition = s.PolicyDefinition.Append(string(key), value)
+			}
+		}
+	}
+	if t := q.traffic; t != nil {
+		now := time.Now().UnixMilli()
+		for _, in := range t.inflows {
+			s.Inflows = append(s.Inflows, Inflow{in.exchange, in.now, t.rate(in.reading, now)})
+		}
+	}
+	return s
+}
+
+// ConsumerStatus is a consumer at one moment.
+type ConsumerStatus struct {
+	Tag, Queue, VHost, User                string
+	Connection                             string // "" over HTTP
+	Remote                                 netip.AddrPort
+	Channel                                int
+	NoAck, Exclusive, Active, SingleActive bool
+	Prefetch, Unacked                      int
+	Args                                   message.Table
+}
+
+// Consumers lists the queue's, oldest first.
+func (h Queue) Consumers() (list []ConsumerStatus) {
+	queues := []*queue{h.q}
+	if v := h.q.vhost; h.q.stream != nil {
+		v.mu.RLock()
+		queues = slices.SortedFunc(maps.Values(h.q.stream.readers), byID)
+		v.mu.RUnlock()
+	}
+	for _, q := range queues {
+		q.mu.Lock()
+		for _, c := range q.consumers {
+			conn, single := c.session.conn, q.settings.singleActive
+			list = append(list, ConsumerStatus{
+				Tag: c.Tag, Queue: q.spec.Name, VHost: q.vhost.name, User: conn.identity.Name,
+				Connection: conn.name(), Remote: conn.remote(), Channel: int(c.session.number.Load()),
+				NoAck: c.noAck, Exclusive: c.exclusive, Active: !single || q.active == c, SingleActive: single,
+				Prefetch: c.prefetch, Unacked: c.held, Args: c.args,
+			})
+		}
+		q.mu.Unlock()
+	}
+	return list
+}
+
+// Consumers lists those of one vhost or, for "", of all, by queue.
+func (b *Broker) Consumers(vhost string) (list []ConsumerStatus) {
+	for _, q := range b.Queues(vhost) {
+		list = append(list, q.Consumers()...)
+	}
+	return list
+}
