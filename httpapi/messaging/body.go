@@ -3,14 +3,13 @@ package messaging
 import (
 	"bytes"
 	"errors"
-	"io"
 	"net/http"
-	"os"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/segmentio/encoding/json"
+
+	"github.com/warrenmq/warren/httpapi/internal/front"
 )
 
 // The largest JSON bodies.
@@ -23,62 +22,29 @@ func (c *call) checkSize(bytes int64) error {
 	limit := int64(maxJSONBytes)
 	switch c.route.carries {
 	case oneMessage:
-		return c.session.CheckSize(uint64(bytes))
+		return c.Session.CheckSize(uint64(bytes))
 	case manyMessages:
 		limit = maxBatchBytes
 	}
 	if bytes > limit {
-		return problem(http.StatusRequestEntityTooLarge, "this route takes a body of at most %d MiB: split the request", limit>>20)
+		return front.Problem(http.StatusRequestEntityTooLarge, "this route takes a body of at most %d MiB: split the request", limit>>20)
 	}
 	return nil
 }
 
-// readBody takes memory as the bytes arrive, whatever length was announced.
-// Only messages are held back when memory is short: acks are what frees it.
+// readBody holds back only messages when memory is short: acks are what frees it.
 func (c *call) readBody() (data []byte, err error) {
-	announced := c.r.ContentLength
-	if announced == 0 {
+	if c.R.ContentLength == 0 {
 		return nil, nil
 	}
-	if err := c.checkSize(max(announced, 0)); err != nil {
-		return nil, err
-	}
 	c.body = newBuffer()
-	for data = c.body.data; err == nil; c.body.data = data {
-		if len(data) == cap(data) {
-			more := int64(max(len(data), 4<<10))
-			if announced > 0 {
-				more = min(more, announced-int64(len(data))+1)
-			}
-			data = slices.Grow(data, int(more))
+	c.body.data, err = c.ReadBody(c.body.data, func(size int64, fresh int) error {
+		if err := c.checkSize(size); err != nil || fresh == 0 || c.route.carries == noMessage {
+			return err
 		}
-		data, err = c.readPiece(data)
-	}
-	if errors.Is(err, io.EOF) {
-		return data, nil
-	}
-	return nil, err
-}
-
-func (c *call) readPiece(data []byte) ([]byte, error) {
-	if err := c.allowStall(c.control.SetReadDeadline); err != nil {
-		return data, err
-	}
-	n, readErr := c.r.Body.Read(data[len(data):cap(data)])
-	data = data[:len(data)+n]
-	err := c.checkSize(int64(len(data)))
-	if err == nil && c.route.carries != noMessage {
-		err = c.session.Reserve(n)
-	}
-	switch {
-	case err != nil:
-		return data, err
-	case readErr == nil || errors.Is(readErr, io.EOF):
-		return data, readErr
-	case errors.Is(readErr, os.ErrDeadlineExceeded):
-		return data, problem(http.StatusRequestTimeout, "the body stopped arriving: send the request again")
-	}
-	return data, badRequest("the body was cut short (%v): send the request again", readErr)
+		return c.Session.Reserve(fresh)
+	})
+	return c.body.data, err
 }
 
 // decodeJSON leaves v as it is if there is no body. With borrow, strings refer to data.
@@ -136,7 +102,7 @@ func checkShape(data []byte) error {
 			depth = max(0, depth-1)
 		case b == ',' && depth == 2:
 			if items++; items > maxJSONItems {
-				return problem(http.StatusRequestEntityTooLarge, "the JSON body lists over %d items: split the request", maxJSONItems)
+				return front.Problem(http.StatusRequestEntityTooLarge, "the JSON body lists over %d items: split the request", maxJSONItems)
 			}
 		}
 	}

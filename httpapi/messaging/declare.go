@@ -8,6 +8,7 @@ import (
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/httpapi/api"
+	"github.com/warrenmq/warren/httpapi/internal/front"
 )
 
 func (c *call) checkNesting(what string, t api.Table) error {
@@ -27,19 +28,19 @@ func declareQueue(c *call, _ *none, req *api.QueueRequest) (*api.Queue, error) {
 			return nil, badRequest(`a binding needs an "exchange"`)
 		}
 		err := cmp.Or(checkShort("a binding's exchange", b.Exchange), checkShort("a binding's key", b.Key), c.checkNesting("arguments", b.Arguments))
-		if err := cmp.Or(err, c.session.CheckBinding(b.Exchange, c.name)); err != nil {
+		if err := cmp.Or(err, c.Session.CheckBinding(b.Exchange, c.name)); err != nil {
 			return nil, err
 		}
 	}
-	if _, err := c.session.QueueArgs(c.name); !errors.Is(err, core.ErrNotFound) {
+	if _, err := c.Session.QueueArgs(c.name); !errors.Is(err, core.ErrNotFound) {
 		c.status = http.StatusOK
 	}
-	info, err := c.session.DeclareQueue(core.QueueSpec{Name: c.name, Durable: true, Args: message.Table(req.Arguments)})
+	info, err := c.Session.DeclareQueue(core.QueueSpec{Name: c.name, Durable: true, Args: message.Table(req.Arguments)})
 	if err != nil {
 		return nil, err
 	}
 	for _, b := range req.Bindings {
-		if err := c.session.Bind(core.BindingSpec{Source: b.Exchange, Destination: c.name, Key: b.Key, Args: message.Table(b.Arguments)}); err != nil {
+		if err := c.Session.Bind(core.BindingSpec{Source: b.Exchange, Destination: c.name, Key: b.Key, Args: message.Table(b.Arguments)}); err != nil {
 			return nil, err
 		}
 	}
@@ -47,7 +48,7 @@ func declareQueue(c *call, _ *none, req *api.QueueRequest) (*api.Queue, error) {
 }
 
 func inspectQueue(c *call, _, _ *none) (*api.Queue, error) {
-	info, err := c.session.InspectQueue(c.name)
+	info, err := c.Session.InspectQueue(c.name)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +56,7 @@ func inspectQueue(c *call, _, _ *none) (*api.Queue, error) {
 }
 
 func (c *call) describeQueue(info core.QueueInfo) (*api.Queue, error) {
-	args, err := c.session.QueueArgs(info.Name)
+	args, err := c.Session.QueueArgs(info.Name)
 	return &api.Queue{
 		Name: info.Name, Ready: info.Ready, Unacked: info.Unacked, Delayed: info.Delayed,
 		Consumers: info.Consumers, Arguments: api.Table(args),
@@ -72,17 +73,17 @@ type deleteQueueParams struct {
 }
 
 func deleteQueue(c *call, p *deleteQueueParams, _ *none) (*none, error) {
-	_, err := c.session.DeleteQueue(c.name, p.IfUnused, p.IfEmpty)
+	_, err := c.Session.DeleteQueue(c.name, p.IfUnused, p.IfEmpty)
 	return &none{}, stillInUse(err)
 }
 
 func deleteExchange(c *call, p *deleteParams, _ *none) (*none, error) {
-	return &none{}, stillInUse(c.session.DeleteExchange(c.name, p.IfUnused))
+	return &none{}, stillInUse(c.Session.DeleteExchange(c.name, p.IfUnused))
 }
 
 func stillInUse(err error) error {
 	if errors.Is(err, core.ErrPrecondition) {
-		return problem(http.StatusConflict, "%v; wait, or delete it without the condition", err)
+		return front.Problem(http.StatusConflict, "%v; wait, or delete it without the condition", err)
 	}
 	return err
 }
@@ -91,9 +92,9 @@ func declareExchange(c *call, _ *none, req *api.ExchangeRequest) (*api.Exchange,
 	if err := cmp.Or(checkShort("the type", req.Type), c.checkNesting("arguments", req.Arguments)); err != nil {
 		return nil, err
 	}
-	if c.session.CheckExchange(c.name) == nil {
+	if c.Session.CheckExchange(c.name) == nil {
 		c.status = http.StatusOK
 	}
 	x := &api.Exchange{Name: c.name, Type: cmp.Or(req.Type, "direct"), Arguments: req.Arguments}
-	return x, c.session.DeclareExchange(core.ExchangeSpec{Name: x.Name, Kind: x.Type, Durable: true, Args: message.Table(x.Arguments)})
+	return x, c.Session.DeclareExchange(core.ExchangeSpec{Name: x.Name, Kind: x.Type, Durable: true, Args: message.Table(x.Arguments)})
 }

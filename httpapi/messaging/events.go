@@ -16,7 +16,7 @@ type eventParams struct {
 }
 
 func (c *call) lastEventID(p *eventParams) string {
-	return cmp.Or(c.r.Header.Get("Last-Event-ID"), p.LastEventID)
+	return cmp.Or(c.R.Header.Get("Last-Event-ID"), p.LastEventID)
 }
 
 // eventStream is a response of server-sent events. It holds a buffer only while
@@ -29,11 +29,11 @@ type eventStream struct {
 }
 
 func (c *call) openEvents(p *eventParams) *eventStream {
-	h := c.w.Header()
+	h := c.W.Header()
 	h.Set("Content-Type", "text/event-stream")
 	h["Cache-Control"] = noStore
 	h.Set("X-Accel-Buffering", "no") // or nginx holds events back
-	c.w.WriteHeader(http.StatusOK)
+	c.W.WriteHeader(http.StatusOK)
 	interval := time.Duration(p.Heartbeat)
 	// With a buffer, the first flush sends the headers even if there is no event.
 	return &eventStream{call: c, pending: newBuffer(), interval: interval, heartbeat: time.NewTimer(interval)}
@@ -65,7 +65,7 @@ func (s *eventStream) flush() error {
 	if s.pending == nil {
 		return nil
 	}
-	err := s.call.send(s.pending.data)
+	err := s.call.Send(s.pending.data)
 	s.pending.free()
 	s.pending = nil
 	s.heartbeat.Reset(s.interval)
@@ -74,11 +74,11 @@ func (s *eventStream) flush() error {
 
 // wait returns when there may be something to send, and reports whether the stream goes on.
 func (s *eventStream) wait(changed <-chan struct{}) bool {
-	if err := s.call.err; err != nil {
+	if err := s.call.Err; err != nil {
 		s.fail(err)
 		return false
 	}
-	if s.call.aborted.Load() {
+	if s.call.Aborted() {
 		return false
 	}
 	quiet, err := s.call.wait(s.heartbeat.C, changed)
@@ -109,13 +109,13 @@ func queueEvents(c *call, p *queueEventParams, _ *none) (*api.Message, error) {
 	if alone {
 		spec.NoAck, spec.Lease = true, 0
 	}
-	c.session.SetPrefetch(p.Prefetch, false)
-	if err := c.session.Consume(spec); err != nil {
+	c.Session.SetPrefetch(p.Prefetch, false)
+	if err := c.Session.Consume(spec); err != nil {
 		return nil, err
 	}
 	for stream := c.openEvents(&p.eventParams); ; {
-		c.pull()
-		taken := c.take()
+		c.Pull()
+		taken := c.Take()
 		for _, d := range taken {
 			shown, id := presentDelivery(d), ""
 			header, _ := message.Table(shown.Headers).Get(offsetArg)
@@ -124,9 +124,9 @@ func queueEvents(c *call, p *queueEventParams, _ *none) (*api.Message, error) {
 			}
 			addEvent(stream, "", id, &shown)
 		}
-		if c.r.Context().Err() != nil || stream.flush() != nil {
-			c.stop()
-			c.release(c.name, taken)
+		if c.R.Context().Err() != nil || stream.flush() != nil {
+			c.Stop()
+			c.Release(c.name, taken)
 			return nil, nil
 		}
 		if !stream.wait(nil) {

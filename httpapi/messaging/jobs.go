@@ -31,7 +31,7 @@ func submitJob(c *call, p *jobParams, body *rawBody) (*api.JobAccepted, error) {
 	if c.vhost != core.DefaultVHost {
 		location += "?vhost=" + url.QueryEscape(c.vhost)
 	}
-	c.w.Header().Set("Location", location)
+	c.W.Header().Set("Location", location)
 	return &api.JobAccepted{ID: published.ID, Duplicate: published.Duplicate}, nil
 }
 
@@ -48,7 +48,7 @@ func presentJob(id string, status core.JobStatus) *api.Job {
 }
 
 func getJob(c *call, p *waitParams, _ *none) (*api.Job, error) {
-	watch, err := c.session.WatchJob(c.name)
+	watch, err := c.Session.WatchJob(c.name)
 	if err != nil {
 		return nil, err
 	}
@@ -60,8 +60,8 @@ func getJob(c *call, p *waitParams, _ *none) (*api.Job, error) {
 		if len(changes) > 0 {
 			status = changes[len(changes)-1]
 		}
-		c.pull()
-		if err = cmp.Or(err, c.err); err != nil || timeUp || status.Final() {
+		c.Pull()
+		if err = cmp.Or(err, c.Err); err != nil || timeUp || status.Final() {
 			return presentJob(c.name, status), err
 		}
 		if timeUp, err = c.wait(timer, watch.Changed); err != nil {
@@ -75,13 +75,13 @@ func getJob(c *call, p *waitParams, _ *none) (*api.Job, error) {
 const finalEvent = "final"
 
 func jobEvents(c *call, p *eventParams, _ *none) (*api.Job, error) {
-	watch, err := c.session.WatchJob(c.name)
+	watch, err := c.Session.WatchJob(c.name)
 	if err != nil {
 		return nil, err
 	}
 	defer watch.Close()
 	if c.lastEventID(p) == finalEvent {
-		c.w.WriteHeader(http.StatusNoContent)
+		c.W.WriteHeader(http.StatusNoContent)
 		return nil, nil
 	}
 	for stream := c.openEvents(p); ; {
@@ -97,7 +97,7 @@ func jobEvents(c *call, p *eventParams, _ *none) (*api.Job, error) {
 			}
 			addEvent(stream, "", id, presentJob(c.name, status))
 		}
-		if c.pull(); stream.flush() != nil || id == finalEvent || !stream.wait(watch.Changed) {
+		if c.Pull(); stream.flush() != nil || id == finalEvent || !stream.wait(watch.Changed) {
 			return nil, nil
 		}
 	}

@@ -68,8 +68,8 @@ func openAPI(c *call, _, _ *none) (*api.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.w.Header()["Content-Type"] = jsonType
-	_ = c.send(data) // nothing to do for a client that has gone
+	c.W.Header()["Content-Type"] = jsonType
+	_ = c.Send(data) // nothing to do for a client that has gone
 	return nil, nil
 }
 

@@ -2,26 +2,16 @@ package messaging
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/httpapi/api"
+	"github.com/warrenmq/warren/httpapi/internal/front"
 )
-
-func problem(status int, format string, args ...any) *api.Problem {
-	return &api.Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}
-}
 
 func badRequest(format string, args ...any) error {
-	return problem(http.StatusBadRequest, format, args...)
+	return front.Problem(http.StatusBadRequest, format, args...)
 }
-
-var (
-	errStopping = problem(http.StatusServiceUnavailable, "the broker is stopping or restarting: try again shortly")
-	// Only a client that has closed its sending side, and still reads, sees this.
-	errHungUp = problem(http.StatusBadRequest, "the connection was closed: keep it open until the answer has come")
-)
 
 // refusals translates the core's errors. Narrower kinds come first.
 var refusals = []struct {
@@ -45,26 +35,23 @@ func (s *Server) explain(err error) *api.Problem {
 		return p
 	}
 	if _, ok := errors.AsType[*core.Blocked](err); ok {
-		return problem(http.StatusServiceUnavailable, "%v; try again once consumers have caught up", err)
+		return front.Problem(http.StatusServiceUnavailable, "%v; try again once consumers have caught up", err)
 	}
 	if errors.Is(err, core.ErrClosed) {
-		return errStopping
+		return front.ErrStopping
 	}
 	for _, r := range refusals {
 		if errors.Is(err, r.kind) {
-			return problem(r.status, "%v; %s", err, r.advice)
+			return front.Problem(r.status, "%v; %s", err, r.advice)
 		}
 	}
 	s.options.Logger.Error("an HTTP request failed", "error", err)
-	return problem(http.StatusInternalServerError, "the broker has failed: its log says why")
+	return front.Problem(http.StatusInternalServerError, "the broker has failed: its log says why")
 }
 
 func (c *call) refuse(err error) {
-	// net/http reads what is left of the body before it answers.
-	if c.r.ContentLength != 0 {
-		_ = c.allowStall(c.control.SetReadDeadline)
-	}
-	writeProblem(c.w, c.server.explain(err))
+	c.GiveUpBody()
+	writeProblem(c.W, c.server.explain(err))
 }
 
 func writeProblem(w http.ResponseWriter, p *api.Problem) {

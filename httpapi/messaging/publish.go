@@ -10,6 +10,7 @@ import (
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/httpapi/api"
+	"github.com/warrenmq/warren/httpapi/internal/front"
 )
 
 type publishParams struct {
@@ -36,7 +37,7 @@ func (c *call) publish(item *api.PublishItem, p *publishParams, body []byte, job
 	if err != nil {
 		return nil, err
 	}
-	h := c.r.Header
+	h := c.R.Header
 	item.PublishOptions, item.Headers = p.PublishOptions, api.Table(headers)
 	item.ContentType, item.IdempotencyKey = h.Get("Content-Type"), h.Get("Idempotency-Key")
 	item.ContentEncoding = cmp.Or(item.ContentEncoding, h.Get("Content-Encoding"))
@@ -55,22 +56,22 @@ func (c *call) publish(item *api.PublishItem, p *publishParams, body []byte, job
 }
 
 func (c *call) submit(item *api.PublishItem, m message.Message, job core.JobMode) (result api.PublishResult, err error) {
-	receipt, err := c.session.Submit(core.Submission{Message: m, IdempotencyKey: item.IdempotencyKey, Job: job})
+	receipt, err := c.Session.Submit(core.Submission{Message: m, IdempotencyKey: item.IdempotencyKey, Job: job})
 	switch {
 	case err != nil:
 		return result, err
 	case receipt.Refused:
-		return result, problem(http.StatusTooManyRequests, "a queue is full and refused the message: try again once its consumers have caught up")
+		return result, front.Problem(http.StatusTooManyRequests, "a queue is full and refused the message: try again once its consumers have caught up")
 	case receipt.Duplicate:
 		return api.PublishResult{Status: http.StatusOK, ID: receipt.ID, Duplicate: true}, nil
 	case receipt.Routed:
 		return api.PublishResult{Status: http.StatusCreated, ID: receipt.ID}, nil
 	case item.Queue != "":
-		return result, problem(http.StatusNotFound, "no queue '%s' in vhost '%s'; declare it first, with a PUT", item.Queue, c.vhost)
+		return result, front.Problem(http.StatusNotFound, "no queue '%s' in vhost '%s'; declare it first, with a PUT", item.Queue, c.vhost)
 	case isFalse(item.Mandatory):
 		return api.PublishResult{Status: http.StatusOK, ID: receipt.ID, Routed: new(false)}, nil
 	}
-	return result, problem(http.StatusUnprocessableEntity,
+	return result, front.Problem(http.StatusUnprocessableEntity,
 		"no queue is bound to exchange '%s' for key '%s'; bind one, or set mandatory to false to have such messages dropped", item.Exchange, item.Key)
 }
 
@@ -79,9 +80,9 @@ func publishBatch(c *call, _ *none, req *api.PublishRequest) (*api.PublishResult
 		return nil, badRequest(`the body needs "messages", a list`)
 	}
 	if len(req.Messages) > api.MaxBatch {
-		return nil, problem(http.StatusRequestEntityTooLarge, "the batch has %d messages: split it into batches of at most %d", len(req.Messages), api.MaxBatch)
+		return nil, front.Problem(http.StatusRequestEntityTooLarge, "the batch has %d messages: split it into batches of at most %d", len(req.Messages), api.MaxBatch)
 	}
-	key := c.r.Header.Get("Idempotency-Key")
+	key := c.R.Header.Get("Idempotency-Key")
 	if err := checkShort("the idempotency key", key); err != nil {
 		return nil, err
 	}
@@ -90,7 +91,7 @@ func publishBatch(c *call, _ *none, req *api.PublishRequest) (*api.PublishResult
 		var err error
 		if messages[i], err = c.composeItem(&req.Messages[i]); err != nil {
 			p := c.server.explain(err)
-			return nil, problem(p.Status, "messages[%d]: %s; none of the batch was sent", i, p.Detail)
+			return nil, front.Problem(p.Status, "messages[%d]: %s; none of the batch was sent", i, p.Detail)
 		}
 		if item := &req.Messages[i]; key != "" && item.IdempotencyKey == "" {
 			item.IdempotencyKey = key + "\n" + strconv.Itoa(i)
@@ -122,5 +123,5 @@ func (c *call) composeItem(item *api.PublishItem) (message.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m, c.session.CheckMessage(m)
+	return m, c.Session.CheckMessage(m)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/httpapi/api"
+	"github.com/warrenmq/warren/httpapi/internal/front"
 )
 
 const offsetArg = "x-stream-offset"
@@ -44,7 +45,7 @@ func (p *consumeParams) spec(queue string) core.ConsumerSpec {
 // readsAlone reports whether the call reads a stream outside any group, and so
 // has nothing to settle.
 func (c *call) readsAlone(p *consumeParams) bool {
-	args, _ := c.session.QueueArgs(c.name) // Consume says what is wrong
+	args, _ := c.Session.QueueArgs(c.name) // Consume says what is wrong
 	kind, _ := args.Get("x-queue-type")
 	return p.Group == "" && kind.Equal(message.String("stream"))
 }
@@ -60,13 +61,13 @@ func receive(c *call, p *receiveParams, req *api.ReceiveRequest) (*api.Received,
 	}
 	spec, alone := p.spec(c.name), c.readsAlone(&p.consumeParams)
 	spec.Poll = true
-	c.session.SetPrefetch(p.Max, false)
-	if err := c.session.Consume(spec); err != nil {
+	c.Session.SetPrefetch(p.Max, false)
+	if err := c.Session.Consume(spec); err != nil {
 		return nil, err
 	}
 	err := c.awaitDeliveries(time.Duration(p.Wait))
-	c.stop()
-	taken := c.take()
+	c.Stop()
+	taken := c.Take()
 	if len(taken) == 0 && err != nil {
 		return nil, err
 	}
@@ -77,12 +78,12 @@ func receive(c *call, p *receiveParams, req *api.ReceiveRequest) (*api.Received,
 		}
 		received.Messages[i] = presentDelivery(d)
 	}
-	if c.r.Context().Err() != nil {
-		c.release(c.name, taken)
-		return nil, errHungUp
+	if c.R.Context().Err() != nil {
+		c.Release(c.name, taken)
+		return nil, front.ErrHungUp
 	}
 	if answer(c, http.StatusOK, &received) != nil {
-		c.release(c.name, taken)
+		c.Release(c.name, taken)
 	}
 	return nil, nil
 }
@@ -91,7 +92,7 @@ func receive(c *call, p *receiveParams, req *api.ReceiveRequest) (*api.Received,
 func (c *call) awaitDeliveries(wait time.Duration) (err error) {
 	var timer <-chan time.Time
 	for over := wait == 0; err == nil; {
-		if c.pull(); len(c.deliveries) > 0 || c.err != nil || c.started && over {
+		if c.Pull(); len(c.Deliveries) > 0 || c.Err != nil || c.Started && over {
 			break
 		}
 		if timer == nil && !over {
@@ -101,5 +102,5 @@ func (c *call) awaitDeliveries(wait time.Duration) (err error) {
 		timeUp, err = c.wait(timer, nil)
 		over = over || timeUp
 	}
-	return cmp.Or(err, c.err)
+	return cmp.Or(err, c.Err)
 }

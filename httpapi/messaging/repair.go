@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/warrenmq/warren/httpapi/api"
+	"github.com/warrenmq/warren/httpapi/internal/front"
 )
 
 type browseParams struct {
@@ -17,7 +18,7 @@ func browse(c *call, p *browseParams, _ *none) (*api.Page, error) {
 	if err != nil {
 		return nil, badRequest(`invalid parameter "after": %.40q is not the "next" of a page`, p.After)
 	}
-	found, err := c.session.Browse(c.name, after, p.Limit)
+	found, err := c.Session.Browse(c.name, after, p.Limit)
 	page := &api.Page{Messages: make([]api.Message, len(found))}
 	if len(found) == 0 || err != nil {
 		return page, err
@@ -39,10 +40,10 @@ func redrive(c *call, _ *none, req *api.RedriveRequest) (*api.Redriven, error) {
 	if req.To == c.name {
 		return nil, badRequest(`"to" is the queue itself: name another`)
 	}
-	moved, err := c.session.Redrive(c.name, req.To, req.Limit)
+	moved, err := c.Session.Redrive(c.name, req.To, req.Limit)
 	if err != nil && moved > 0 {
 		p := c.server.explain(err)
-		err = problem(p.Status, "%s (%d were moved before that)", p.Detail, moved)
+		err = front.Problem(p.Status, "%s (%d were moved before that)", p.Detail, moved)
 	}
 	return &api.Redriven{Moved: moved}, err
 }

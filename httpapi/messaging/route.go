@@ -65,12 +65,12 @@ func handle[P, B, A any](r route, handler func(*call, *P, *B) (*A, error)) *rout
 			return err
 		}
 		if !r.public {
-			if err := c.session.AwaitSafe(); err != nil {
+			if err := c.Session.AwaitSafe(); err != nil {
 				return err
 			}
 		}
 		if status := cmp.Or(c.status, r.statuses[0]); status == http.StatusNoContent {
-			c.w.WriteHeader(status)
+			c.W.WriteHeader(status)
 		} else {
 			_ = answer(c, status, result) // nothing to do for a client that has gone
 		}
@@ -80,14 +80,14 @@ func handle[P, B, A any](r route, handler func(*call, *P, *B) (*A, error)) *rout
 }
 
 func (c *call) begin(params reflect.Value) error {
-	if err := c.readQuery(c.r.URL.RawQuery, params); err != nil || c.route.public {
+	if err := c.readQuery(c.R.URL.RawQuery, params); err != nil || c.route.public {
 		return err
 	}
 	if err := c.login(); err != nil {
 		return err
 	}
 	// The core would drop line ends from a name in some calls and not in others.
-	if c.name = c.r.PathValue(c.route.wildcard); strings.ContainsAny(c.name, "\r\n") {
+	if c.name = c.R.PathValue(c.route.wildcard); strings.ContainsAny(c.name, "\r\n") {
 		return badRequest("the name %.60q holds a line end: remove it", c.name)
 	}
 	return checkShort("the name", c.name)

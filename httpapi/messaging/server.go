@@ -13,10 +13,9 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/httpapi/internal/front"
 	"github.com/warrenmq/warren/httpapi/webhook"
 	"github.com/warrenmq/warren/transports"
 )
@@ -41,11 +40,7 @@ type Server struct {
 
 	webhooks      *webhook.Runner
 	subscriptions subscriptions
-	closing       chan struct{}
-	running       sync.WaitGroup
-
-	mu    sync.Mutex
-	calls map[*call]struct{}
+	requests      *front.Requests
 }
 
 // New returns a server for one life of a broker, and starts its webhooks.
@@ -54,7 +49,7 @@ func New(broker *core.Broker, o Options) *Server {
 	s := &Server{
 		broker: broker, options: o, routes: routes(), mux: http.NewServeMux(),
 		webhooks: webhook.Start(broker, webhook.Options{Logger: o.Logger, Allow: o.WebhookAllow}),
-		closing:  make(chan struct{}), calls: make(map[*call]struct{}),
+		requests: front.NewRequests(),
 	}
 	paths := make(map[string]methods)
 	for _, r := range s.routes {
@@ -65,7 +60,7 @@ func New(broker *core.Broker, o Options) *Server {
 		paths[r.path][r.method] = r
 	}
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		writeProblem(w, problem(http.StatusNotFound, "there is no route %.200q: GET /v1/openapi.json lists them", r.URL.Path))
+		writeProblem(w, front.Problem(http.StatusNotFound, "there is no route %.200q: GET /v1/openapi.json lists them", r.URL.Path))
 	})
 	return s
 }
@@ -80,71 +75,32 @@ func (s *Server) dispatch(offered methods) http.HandlerFunc {
 		}
 		allowed := strings.Join(slices.Sorted(maps.Keys(offered)), ", ")
 		w.Header().Set("Allow", allowed)
-		writeProblem(w, problem(http.StatusMethodNotAllowed, "this route does not take %.20s: use %s", r.Method, allowed))
+		writeProblem(w, front.Problem(http.StatusMethodNotAllowed, "this route does not take %.20s: use %s", r.Method, allowed))
 	}
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if s.admit(w, r) {
+	if front.Admit(s.options.Web, w, r, writeProblem) {
 		s.mux.ServeHTTP(w, r)
 	}
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request, route *route) {
-	c := &call{server: s, route: route, w: w, r: r, control: *http.NewResponseController(w)}
-	if !s.enter(c) {
-		writeProblem(w, errStopping)
+	c := &call{server: s, route: route}
+	if !s.requests.Enter(&c.Request, w, r) {
+		writeProblem(w, front.ErrStopping)
 		return
 	}
-	defer s.leave(c)
+	defer s.requests.Leave(&c.Request, c.finish)
 	if err := route.serve(c); err != nil {
 		c.refuse(err)
 	}
 }
 
-func (s *Server) enter(c *call) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	select {
-	case <-s.closing:
-		return false
-	default:
-	}
-	s.calls[c] = struct{}{}
-	s.running.Add(1)
-	return true
-}
-
-func (s *Server) leave(c *call) {
-	defer s.running.Done()
-	s.mu.Lock()
-	delete(s.calls, c)
-	s.mu.Unlock()
-	c.finish()
-}
-
-// closeGrace is how long requests that are under way get to finish.
-const closeGrace = time.Second
-
 // Close ends waiting polls, streams and webhooks, and returns once nothing uses the
 // broker. Later requests get a 503.
 func (s *Server) Close() {
-	s.mu.Lock()
-	select {
-	case <-s.closing:
-	default:
-		close(s.closing)
-	}
-	s.mu.Unlock()
-	late := time.AfterFunc(closeGrace, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		for c := range s.calls {
-			c.abort()
-		}
-	})
-	s.running.Wait()
-	late.Stop()
+	s.requests.Close()
 	s.subscriptions.close()
 	s.webhooks.Close()
 }

@@ -34,7 +34,7 @@ func settle(c *call, _ *none, req *api.SettleRequest) (*api.Settled, error) {
 		}
 		add(core.LeaseExtend, e.For, e.Lease)
 	}
-	if err := c.session.SettleLeases(c.name, changes); err != nil {
+	if err := c.Session.SettleLeases(c.name, changes); err != nil {
 		return nil, err
 	}
 	settled := &api.Settled{Unknown: []string{}}

@@ -11,6 +11,7 @@ import (
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/httpapi/api"
+	"github.com/warrenmq/warren/httpapi/internal/front"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 // subscription is a private queue on an exchange, and the events lately made from
 // it. Their ids are its own and a number, counted from 1. One request at a time reads it.
 type subscription struct {
-	*link
+	*front.Link
 	id, queue string
 	owner     [sha256.Size]byte
 
@@ -60,7 +61,7 @@ func exchangeEvents(c *call, p *exchangeEventParams, _ *none) (*api.Message, err
 		return nil, badRequest(`parameter "key" is given %d times: use at most %d, or a pattern`, len(p.Keys), maxKeys)
 	}
 	// Only the same request, by the same caller, resumes a subscription.
-	owner := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", c.token, c.r.Header.Get("Authorization"), c.vhost, c.name, p.Keys))
+	owner := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", c.token, c.R.Header.Get("Authorization"), c.vhost, c.name, p.Keys))
 	lastID := c.lastEventID(&p.eventParams)
 	id, number, _ := strings.Cut(lastID, ".")
 	seen, _ := strconv.ParseUint(number, 10, 64)
@@ -68,7 +69,7 @@ func exchangeEvents(c *call, p *exchangeEventParams, _ *none) (*api.Message, err
 	all := &c.server.subscriptions
 	sub := all.resume(c, id, owner)
 	if sub != nil {
-		c.close()
+		c.Close()
 	} else {
 		var err error
 		if sub, err = c.subscribe(p.Keys, owner); err != nil {
@@ -79,9 +80,9 @@ func exchangeEvents(c *call, p *exchangeEventParams, _ *none) (*api.Message, err
 		}
 		all.add(c, sub)
 	}
-	c.link = sub.link
+	c.Link = sub.Link
 	defer func() {
-		c.link = nil
+		c.Link = nil
 		all.leave(sub)
 	}()
 	sub.push(c.openEvents(&p.eventParams), seen)
@@ -90,13 +91,13 @@ func exchangeEvents(c *call, p *exchangeEventParams, _ *none) (*api.Message, err
 
 func (c *call) subscribe(keys []string, owner [sha256.Size]byte) (*subscription, error) {
 	args := message.Table(nil).Append("x-max-length", message.Int64(maxBacklog)).Append("x-max-length-bytes", message.Int64(maxBacklogBytes))
-	queue, err := c.session.DeclareSubscription(core.SubscriptionSpec{Exchange: c.name, Key: keys[0], MoreKeys: keys[1:], Args: args})
+	queue, err := c.Session.DeclareSubscription(core.SubscriptionSpec{Exchange: c.name, Key: keys[0], MoreKeys: keys[1:], Args: args})
 	if err != nil {
 		return nil, err
 	}
-	c.output.Store(nil) // an abort is for this request alone
-	sub := &subscription{link: c.link, id: rand.Text(), queue: queue, owner: owner}
-	return sub, c.session.Consume(core.ConsumerSpec{Queue: queue, NoAck: true})
+	c.Disown() // an abort is for this request alone
+	sub := &subscription{Link: c.Link, id: rand.Text(), queue: queue, owner: owner}
+	return sub, c.Session.Consume(core.ConsumerSpec{Queue: queue, NoAck: true})
 }
 
 // push sends the events after the one that the reader has seen, until either side ends.
@@ -134,14 +135,14 @@ func (s *subscription) addGap(stream *eventStream, number uint64) {
 
 // collect makes events of what the queue has, after a gap if it has dropped any.
 func (s *subscription) collect() {
-	s.pull()
-	batch := s.take()
+	s.Pull()
+	batch := s.Take()
 	s.taken += uint64(len(batch))
-	if gone := s.session.Departed(s.queue); gone > s.taken+s.missed {
+	if gone := s.Session.Departed(s.queue); gone > s.taken+s.missed {
 		s.missed = gone - s.taken
 		s.record(nil)
 	}
-	s.out.Flush()
+	s.Out.Flush()
 	for _, d := range batch {
 		s.record(d.Message)
 	}

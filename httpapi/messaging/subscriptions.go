@@ -45,7 +45,7 @@ func (all *subscriptions) resume(c *call, id string, owner [sha256.Size]byte) *s
 			s.reader, s.left = c, make(chan struct{})
 			return s
 		}
-		s.reader.abort()
+		s.reader.Abort()
 		s.Wake()
 		left := s.left
 		all.mu.Unlock()
@@ -60,7 +60,7 @@ func (all *subscriptions) leave(s *subscription) {
 	left := s.left
 	close(left)
 	s.reader = nil
-	if all.lingering++; s.err != nil || all.lingering > maxLingering {
+	if all.lingering++; s.Err != nil || all.lingering > maxLingering {
 		all.endLocked(s)
 		return
 	}
@@ -79,7 +79,7 @@ func (all *subscriptions) endLocked(s *subscription) {
 	}
 	delete(all.byID, s.id)
 	all.lingering--
-	s.close()
+	s.Close()
 }
 
 // close is for when no request is left.

@@ -8,10 +8,10 @@ import (
 )
 
 func makeToken(c *call, _ *none, req *api.TokenRequest) (*api.Token, error) {
-	token, expires, err := c.conn.MakeToken(core.TokenSpec{
+	token, expires, err := c.Conn.MakeToken(core.TokenSpec{
 		Publish: targets(req.Publish), Consume: targets(req.Consume), TTL: time.Duration(req.TTL), Subject: req.Subject,
 	})
-	c.w.Header()["Cache-Control"] = noStore
+	c.W.Header()["Cache-Control"] = noStore
 	return &api.Token{Token: token, Expires: expires.UTC()}, err
 }
 

@@ -40,11 +40,11 @@ func putWebhook(c *call, _ *none, req *api.WebhookRequest) (*api.WebhookSecret, 
 	if err := c.server.webhooks.Check(hook.URL); err != nil {
 		return nil, badRequest(`invalid "url": %v`, err)
 	}
-	if old, err := c.session.Webhook(c.name); err == nil && !req.RotateSecret {
+	if old, err := c.Session.Webhook(c.name); err == nil && !req.RotateSecret {
 		hook.Secret = old.Secret
 	}
-	hook, err := c.session.PutWebhook(hook)
-	c.w.Header()["Cache-Control"] = noStore
+	hook, err := c.Session.PutWebhook(hook)
+	c.W.Header()["Cache-Control"] = noStore
 	return &api.WebhookSecret{Secret: hook.Secret}, c.syncWebhooks(err)
 }
 
@@ -54,11 +54,11 @@ func (c *call) syncWebhooks(err error) error {
 		return err
 	}
 	defer c.server.webhooks.Sync()
-	return c.session.AwaitSafe()
+	return c.Session.AwaitSafe()
 }
 
 func getWebhook(c *call, _, _ *none) (*Webhook, error) {
-	hook, err := c.session.Webhook(c.name)
+	hook, err := c.Session.Webhook(c.name)
 	if err != nil {
 		return nil, err
 	}
@@ -72,5 +72,5 @@ func getWebhook(c *call, _, _ *none) (*Webhook, error) {
 }
 
 func deleteWebhook(c *call, _, _ *none) (*none, error) {
-	return &none{}, c.syncWebhooks(c.session.DeleteWebhook(c.name))
+	return &none{}, c.syncWebhooks(c.Session.DeleteWebhook(c.name))
 }

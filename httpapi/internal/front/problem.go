@@ -1,0 +1,20 @@
+package front
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/warrenmq/warren/httpapi/api"
+)
+
+// Problem returns a refusal.
+func Problem(status int, format string, args ...any) *api.Problem {
+	return &api.Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Why a request was cut short.
+var (
+	ErrStopping = Problem(http.StatusServiceUnavailable, "the broker is stopping or restarting: try again shortly")
+	// Only a client that has closed its sending side, and still reads, sees this.
+	ErrHungUp = Problem(http.StatusBadRequest, "the connection was closed: keep it open until the answer has come")
+)
