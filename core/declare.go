@@ -54,7 +54,7 @@ func (c *Connection) declare(w *work, spec QueueSpec, named bool, check accessCh
 		w.mark = max(w.mark, q.defined)
 		return q, q.equivalent(c, spec)
 	}
-	if err := firstError(checkNewQueue(r, spec, wanted, named), c.mayForward(r, wanted.deadLetterExchange), v.checkQueueLimit(r, 0)); err != nil {
+	if err := firstError(checkNewQueue(r, spec, wanted, named), c.mayForward(r, wanted.deadLetterExchange), v.status.Load().checkQueueLimit(r, v.queueCount())); err != nil {
 		return nil, err
 	}
 	spec.Args = slices.Clone(spec.Args)
@@ -84,10 +84,12 @@ func withType(defaultType string, spec QueueSpec, named bool, existing *queue) m
 	return spec.Args.With(typeArg, message.String(string(kind)))
 }
 
-// checkQueueLimit needs vhost.mu. It counts as well the queues that are about to be added.
-func (v *vhost) checkQueueLimit(r resource, coming int) error {
-	if limit := v.status.Load().Limits.MaxQueues; limit != nil && len(v.queues)-v.replyQueues+coming >= *limit {
-		return refuse(ErrPrecondition, "cannot declare queue '%s': queue limit in vhost '%s' (%d) is reached", r.name, v.name, *limit)
+// queueCount needs vhost.mu.
+func (v *vhost) queueCount() int { return len(v.queues) - v.replyQueues }
+
+func (s *VHostStatus) checkQueueLimit(r resource, queues int) error {
+	if limit := s.Limits.MaxQueues; limit != nil && queues >= *limit {
+		return refuse(ErrPrecondition, "cannot declare queue '%s': queue limit in vhost '%s' (%d) is reached", r.name, r.vhost, *limit)
 	}
 	return nil
 }

@@ -130,9 +130,13 @@ func (r *rig) connect() *client {
 	r.t.Helper()
 	id, err := r.broker.Login(core.Credentials{User: "guest", Password: "guest", From: netip.IPv6Loopback()})
 	r.check(err)
-	c := &client{rig: r}
-	c.conn, err = r.broker.Connect(id, core.DefaultVHost)
+	conn, err := r.broker.Connect(id, core.DefaultVHost)
 	r.check(err)
+	return r.attach(conn)
+}
+
+func (r *rig) attach(conn *core.Connection) *client {
+	c := &client{rig: r, conn: conn}
 	c.out = r.broker.NewOutput(&c.writer)
 	c.Session = c.conn.NewSession(c.out, (*heardSink)(&c.heard))
 	r.clients = append(r.clients, c)

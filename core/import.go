@@ -95,12 +95,8 @@ func (in *importer) all(d Definitions) {
 	for _, x := range d.Exchanges {
 		in.note(in.exchange(x), "exchange '%s' in vhost '%s'", x.Name, x.VHost)
 	}
-	types := make(map[string]string)
-	for _, spec := range d.VHosts {
-		types[spec.Name] = spec.DefaultQueueType
-	}
 	for _, q := range d.Queues {
-		in.note(in.queue(q, types), "queue '%s' in vhost '%s'", q.Name, q.VHost)
+		in.note(in.queue(q), "queue '%s' in vhost '%s'", q.Name, q.VHost)
 	}
 	for _, b := range d.Bindings {
 		in.note(in.binding(b), "binding from '%s' to '%s' with key '%s' in vhost '%s'", b.Source, b.Destination, b.Key, b.VHost)
@@ -161,8 +157,7 @@ func (in *importer) exchange(d ExchangeDefinition) error {
 	return nil
 }
 
-// queue takes the default types that the import gives to vhosts.
-func (in *importer) queue(d QueueDefinition, types map[string]string) error {
+func (in *importer) queue(d QueueDefinition) error {
 	c, err := in.enter(d.VHost)
 	if err != nil {
 		return err
@@ -171,12 +166,8 @@ func (in *importer) queue(d QueueDefinition, types map[string]string) error {
 	if d.Exclusive {
 		return refuse(ErrPrecondition, "an exclusive queue belongs to a connection")
 	}
-	defaultType, given := types[d.VHost]
-	if !given {
-		defaultType = v.status.Load().DefaultQueueType
-	}
-	existing := in.findQueue(v, r)
-	d.Args = slices.Clone(withType(defaultType, d.QueueSpec, true, existing))
+	status, existing := in.status(v), in.findQueue(v, r)
+	d.Args = slices.Clone(withType(status.DefaultQueueType, d.QueueSpec, true, existing))
 	s, err := parseSettings(r, d.Args)
 	if err = firstError(c.check(auth.Configure, r), err); err != nil {
 		return err
@@ -186,7 +177,7 @@ func (in *importer) queue(d QueueDefinition, types map[string]string) error {
 	}
 	// A name that a broker made up may be exported, so it must import.
 	named := !isMadeUp(d.Name) || s.kind != classic
-	if err := firstError(checkName("queue", d.Name), checkNewQueue(r, d.QueueSpec, s, named), c.mayForward(r, s.deadLetterExchange), v.checkQueueLimit(r, in.newQueues[v])); err != nil {
+	if err := firstError(checkName("queue", d.Name), checkNewQueue(r, d.QueueSpec, s, named), c.mayForward(r, s.deadLetterExchange), status.checkQueueLimit(r, v.queueCount()+in.newQueues[v])); err != nil {
 		return err
 	}
 	q := v.newQueue(in.broker.newID(), d.QueueSpec, s)

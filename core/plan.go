@@ -18,6 +18,7 @@ type plan struct {
 	exchanges map[resource]*exchange
 	queues    map[resource]*queue
 	newQueues map[*vhost]int
+	statuses  map[*vhost]*VHostStatus
 
 	locked  map[*vhost]bool
 	steps   []func(*work)
@@ -52,11 +53,14 @@ func (p *plan) vhost(name string) (*vhost, error) {
 	return nil, refuse(ErrNotFound, "no vhost '%s'", name)
 }
 
+func (p *plan) status(v *vhost) *VHostStatus { return cmp.Or(p.statuses[v], v.status.Load()) }
+
 // change carries out what prepare plans, unless that fails, and waits until it is safe.
 func (b *Broker) change(prepare func(*plan) error) error {
 	p := &plan{
 		broker: b, users: map[string]*user{}, vhosts: map[string]*vhost{}, exchanges: map[resource]*exchange{}, queues: map[resource]*queue{},
-		newQueues: map[*vhost]int{}, locked: map[*vhost]bool{}, recheck: map[*user]bool{}, refit: map[*vhost]bool{},
+		newQueues: map[*vhost]int{}, statuses: map[*vhost]*VHostStatus{},
+		locked: map[*vhost]bool{}, recheck: map[*user]bool{}, refit: map[*vhost]bool{},
 	}
 	w := b.getWork()
 	defer w.release()

@@ -1,7 +1,9 @@
 package core_test
 
 import (
+	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,5 +62,100 @@ func TestSingleActiveConsumerCanBeSwitched(t *testing.T) {
 		r.check(r.broker.DeletePolicy("/", "p"))
 		c.send("q", "c", "d")
 		wantBodies(t, c.received(), "1c", "2d")
+	})
+}
+
+func (r *rig) queue(name string) core.QueueStatus {
+	r.t.Helper()
+	r.settle()
+	q, ok := r.broker.Queue("/", name)
+	if !ok {
+		r.t.Fatalf("there is no queue %q", name)
+	}
+	return q.Status()
+}
+
+func TestWhichLimitApplies(t *testing.T) {
+	for _, tc := range []struct {
+		name     string
+		args     message.Table
+		policies []core.Policy
+		want     int
+	}{
+		{"the policy's is lower", table("x-max-length", 4), []core.Policy{{Definition: table("max-length", 2)}}, 2},
+		{"the argument's is lower", table("x-max-length", 1), []core.Policy{{Definition: table("max-length", 2)}}, 1},
+		{"the highest priority", nil, []core.Policy{{Definition: table("max-length", 2)}, {Priority: 1, Definition: table("max-length", 3)}}, 3},
+		{"policies never merge", nil, []core.Policy{{Definition: table("max-length", 2)}, {Priority: 1, Definition: table("queue-mode", "lazy")}}, 5},
+		{"another type of queue", nil, []core.Policy{{ApplyTo: "quorum_queues", Definition: table("max-length", 2)}}, 5},
+		{"only exchanges", nil, []core.Policy{{ApplyTo: "exchanges", Definition: table("max-length", 2)}}, 5},
+		{"another name", nil, []core.Policy{{Pattern: "^x", Definition: table("max-length", 2)}}, 5},
+		{"a stream has no length", table("x-queue-type", "stream"), []core.Policy{{Definition: table("max-length", 2)}}, 5},
+		{"a stream has a size", table("x-queue-type", "stream"), []core.Policy{{Definition: table("max-length-bytes", 3)}}, 3},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			withRig(t, core.Options{}, func(t *testing.T, r *rig) {
+				for i, p := range tc.policies {
+					p.VHost, p.Name = "/", string(rune('a'+i))
+					r.check(r.broker.SetPolicy(p))
+				}
+				for range 2 { // the second time from the log
+					c := r.connect()
+					c.declare("q", tc.args)
+					c.send("q", "a", "b", "c", "d", "e")
+					if got := min(5, r.queue("q").Ready); got != tc.want {
+						t.Fatalf("%d messages are ready, want %d", got, tc.want)
+					}
+					r.restart()
+				}
+			})
+		})
+	}
+}
+
+func TestExpiryByPolicyCountsFromThePolicy(t *testing.T) {
+	withRig(t, core.Options{}, func(t *testing.T, r *rig) {
+		r.connect().declare("q", nil)
+		r.sleep(time.Hour)
+		r.setPolicy("p", "", table("expires", 60_000))
+		r.sleep(59 * time.Second)
+		r.queue("q")
+		r.sleep(2 * time.Second)
+		if _, ok := r.broker.Queue("/", "q"); ok {
+			t.Error("the queue has not expired")
+		}
+	})
+}
+
+func TestPolicyGivesAnAlternateExchangeAndAnAckTimeout(t *testing.T) {
+	withRig(t, core.Options{}, func(t *testing.T, r *rig) {
+		c := r.connect()
+		c.declare("q", nil)
+		r.check(c.Bind(core.BindingSpec{Source: "amq.fanout", Destination: "q"}))
+		r.check(c.Consume(core.ConsumerSpec{Queue: "q", Tag: "c"}))
+		r.setPolicy("p", "^(amq.direct|q)$", table("alternate-exchange", "amq.fanout", "consumer-timeout", 1000))
+		r.check(c.Publish(message.New("amq.direct", "nowhere", nil, []byte("a")), false))
+		wantBodies(t, c.received(), "ca")
+		if r.sleep(2 * time.Second); c.failure == nil {
+			t.Error("the consumer that was already running has no timeout")
+		}
+	})
+}
+
+func TestBadPoliciesAreRefused(t *testing.T) {
+	withRig(t, core.Options{}, func(t *testing.T, r *rig) {
+		for cause, p := range map[string]core.Policy{
+			"ha-mode":          {Definition: table("ha-mode", "all")},
+			"max-priority":     {Definition: table("max-priority", 3)},
+			"message-ttl":      {Definition: table("message-ttl", -1)},
+			"retry-multiplier": {Definition: table("retry-multiplier", 2)},
+			"pattern":          {Pattern: "(", Definition: table("expires", 1)},
+			"apply-to":         {ApplyTo: "things", Definition: table("expires", 1)},
+			"definition":       {},
+		} {
+			p.VHost, p.Name = "/", "p"
+			if err := r.broker.SetPolicy(p); !errors.Is(err, core.ErrPrecondition) || !strings.Contains(err.Error(), cause) {
+				t.Errorf("got %v, want a refusal that names %s", err, cause)
+			}
+		}
 	})
 }

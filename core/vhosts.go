@@ -98,16 +98,18 @@ func (p *plan) defineVHost(spec VHostSpec, creator string) error {
 
 func (p *plan) amend(vhost string, change func(*VHostStatus)) error {
 	v, err := p.vhost(vhost)
-	if err == nil {
-		p.step(func(w *work) {
-			status := *v.status.Load()
-			change(&status)
-			v.status.Store(&status)
-			v.tracer.retune(v)
-			w.records.Define(v.definition())
-		})
+	if err != nil {
+		return err
 	}
-	return err
+	status := *p.status(v)
+	change(&status)
+	p.statuses[v] = &status
+	p.step(func(w *work) {
+		v.status.Store(&status)
+		v.tracer.retune(v)
+		w.records.Define(v.definition())
+	})
+	return nil
 }
 
 // SetLimits changes a vhost's limits. A negative one is none. What is open stays so.
@@ -160,7 +162,7 @@ func (v *vhost) demolish(w *work) {
 		q.mu.Lock()
 		q.close(w)
 	}
-	v.deleted += uint64(len(v.queues) - v.replyQueues)
+	v.deleted += uint64(v.queueCount())
 	v.queues, v.exchanges, v.replyQueues, v.listing = map[string]*queue{}, map[string]*exchange{}, 0, nil
 	clear(v.webhooks)
 	w.records.Drop(v.ref(v.id))
