@@ -26,7 +26,8 @@ const Off = "off"
 // The zero Config works, with the command's defaults but for the addresses: AMQP
 // takes a free port, and the other listeners are off.
 type Config struct {
-	DataDir string `default:"warren-data" placeholder:"DIR" help:"Where messages and definitions are kept (default ${default})."`
+	DataDir     string `default:"warren-data" placeholder:"DIR" help:"Where messages and definitions are kept (default ${default})."`
+	Definitions string `placeholder:"FILE" help:"Import this definitions file, as RabbitMQ exports it, at each start."`
 
 	Bind   string `group:"Listeners" default:"127.0.0.1" placeholder:"HOST" help:"Host of every address that names none (default ${default})."`
 	AMQP   string `group:"Listeners" name:"amqp" default:"5672" placeholder:"ADDR" help:"AMQP 0-9-1: PORT, HOST:PORT or off (default ${default})."`
@@ -38,14 +39,16 @@ type Config struct {
 	HTTPS  string `group:"Listeners" name:"https" placeholder:"ADDR" help:"HTTP over TLS (default 15671 with --tls-cert)."`
 
 	WebSTOMP string `group:"Listeners" name:"web-stomp" placeholder:"ADDR" help:"Also serve /ws here, for pages that expect port 15674."`
+	Metrics  string `group:"Listeners" placeholder:"ADDR" help:"Serve Prometheus metrics here without a login; RabbitMQ's port is 15692."`
 
 	QUICNoSpareCopies bool `group:"Listeners" name:"quic-no-spare-copies" help:"Do not repeat small writes as datagrams on lossy QUIC connections."`
 
-	TLSCert     string `group:"Security" name:"tls-cert" placeholder:"FILE" help:"Certificate chain, PEM; reloaded when it changes."`
-	TLSKey      string `group:"Security" name:"tls-key" placeholder:"FILE" help:"Its private key, PEM."`
-	TLSClientCA string `group:"Security" name:"tls-client-ca" placeholder:"FILE" help:"Require client certificates signed by this CA."`
-	DefaultUser string `group:"Security" default:"guest" placeholder:"NAME" help:"Administrator made at first start (default ${default})."`
-	DefaultPass string `group:"Security" placeholder:"PASSWORD" help:"Its password; only guest has a default, which is guest."`
+	TLSCert      string `group:"Security" name:"tls-cert" placeholder:"FILE" help:"Certificate chain, PEM; reloaded when it changes."`
+	TLSKey       string `group:"Security" name:"tls-key" placeholder:"FILE" help:"Its private key, PEM."`
+	TLSClientCA  string `group:"Security" name:"tls-client-ca" placeholder:"FILE" help:"Require client certificates signed by this CA."`
+	DefaultUser  string `group:"Security" default:"guest" placeholder:"NAME" help:"Administrator made at first start (default ${default})."`
+	DefaultPass  string `group:"Security" placeholder:"PASSWORD" help:"Its password; only guest has a default, which is guest."`
+	DefaultVHost string `group:"Security" name:"default-vhost" placeholder:"NAME" help:"Vhost made at first start (default /)."`
 
 	AllowGuest   []Network `group:"Security" placeholder:"CIDR" help:"Networks besides loopback that guest may log in from."`
 	TrustedProxy []Network `group:"Security" placeholder:"CIDR" help:"Proxies whose PROXY protocol and forwarding headers are believed."`
@@ -65,6 +68,11 @@ type Config struct {
 	QUICMaxLogins      int           `group:"Limits" name:"quic-max-logins" default:"256" placeholder:"N" help:"Most QUIC connections that have not logged in yet (default ${default})."`
 	MaxConnections     int           `group:"Limits" placeholder:"N" help:"Most open connections (default: by the descriptor limit)."`
 	Heartbeat          time.Duration `group:"Limits" default:"60s" placeholder:"TIME" help:"Heartbeat interval proposed to clients (default ${default})."`
+
+	Node          string `group:"Cluster" placeholder:"NAME" help:"This node's name in --peers."`
+	Peers         string `group:"Cluster" placeholder:"a=ADDR,..." help:"The cluster's nodes, each as NAME=HOST:PORT."`
+	ClusterBind   string `group:"Cluster" placeholder:"HOST:PORT" help:"Listen for other nodes here, rather than at this node's address in --peers."`
+	ClusterSecret string `group:"Cluster" placeholder:"SECRET" help:"What the nodes know each other by. Prefer the variable or a file: others can read a command line."`
 
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger `kong:"-"`
@@ -87,6 +95,8 @@ func (c *Config) check() error {
 		return errors.New("--tls-cert and --tls-key go together")
 	case c.TLSCert == "" && (c.TLSClientCA != "" || isOn(c.AMQPS) || isOn(c.STOMPS) || isOn(c.HTTPS)):
 		return errors.New("--amqps, --stomps, --https and --tls-client-ca need --tls-cert and --tls-key")
+	case (c.Node == "") != (c.Peers == ""):
+		return errors.New("--node and --peers go together")
 	case c.MaxMessageSize > core.MaxMessageBytesCeiling:
 		return fmt.Errorf("--max-message-size can be at most %s", Size(core.MaxMessageBytesCeiling))
 	case c.MaxLoginFrameSize != 0 && c.MaxLoginFrameSize < wire.MinFrameMax:
@@ -114,8 +124,8 @@ func (c *Config) dataDir() string { return cmp.Or(c.DataDir, "warren-data") }
 
 func isOn(addr string) bool { return addr != "" && !strings.EqualFold(addr, Off) }
 
-// address completes a listener's address with the Bind host.
-func (c *Config) address(addr string) (string, error) {
+// Address completes a listener's address with the Bind host.
+func (c *Config) Address(addr string) (string, error) {
 	host, port := "", addr
 	if _, err := strconv.Atoi(addr); err != nil {
 		if host, port, err = net.SplitHostPort(addr); err != nil {
@@ -131,6 +141,7 @@ func (c *Config) coreOptions() core.Options {
 		Logger:          c.Logger,
 		DefaultUser:     c.DefaultUser,
 		DefaultPassword: c.DefaultPass,
+		DefaultVHost:    c.DefaultVHost,
 		GuestNetworks:   prefixes(c.AllowGuest),
 		MemoryLimit:     int64(cmp.Or(c.MemoryLimit, memoryShare(defaultMemoryShare))),
 		MaxMessageBytes: int64(c.MaxMessageSize),

@@ -56,7 +56,7 @@ func (s *Server) listen() (err error) {
 		if !isOn(l.addr) {
 			continue
 		}
-		addr, err := c.address(l.addr)
+		addr, err := c.Address(l.addr)
 		if err == nil {
 			l.Listener, err = transports.Listen(transports.ListenConfig{
 				Addr: addr, TLS: l.tls, TrustedProxies: prefixes(c.TrustedProxy),

@@ -126,8 +126,14 @@ func (s *Server) SetPermissions(user, vhost string, p Permissions) error {
 	return s.withEngine(func(e *engine) error { return e.broker.SetPermissions(user, vhost, p) })
 }
 
+// version is set by the linker in a release.
+var version string
+
 // Version returns the version of the warren module in this program.
 func Version() string {
+	if version != "" {
+		return version
+	}
 	const module = "github.com/warrenmq/warren"
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, m := range append(info.Deps, &info.Main) {

@@ -35,7 +35,7 @@ type Options struct {
 	// DefaultUser is made at the first start, with DefaultVHost or else "/".
 	// Without one it is guest, whose password defaults to guest.
 	DefaultUser, DefaultPassword, DefaultVHost string
-	// Definitions are imported at Open. If they have users, no default one is made.
+	// Definitions are loaded at the first start. If they have users, no default one is made.
 	Definitions *Definitions
 	// GuestNetworks are where guest may log in from, besides loopback.
 	GuestNetworks []netip.Prefix

@@ -188,7 +188,7 @@ func (q *queue) detach(w *work, c *Consumer) {
 	}
 	if c.assigned != nil {
 		for i := range *c.assigned {
-			q.settle(w, c, &(*c.assigned)[i], unsent)
+			q.settle(w, c, &(*c.assigned)[i], Unsent)
 		}
 		putItems(c.assigned)
 		c.assigned, c.assignedBytes = nil, 0

@@ -79,7 +79,7 @@ func (q *queue) close(w *work) {
 		q.detach(w, c)
 	}
 	for len(q.leases.list) > 0 {
-		q.endLease(w, q.leases.list[len(q.leases.list)-1], unsent, unset)
+		q.endLease(w, q.leases.list[len(q.leases.list)-1], Unsent, unset)
 	}
 	contents := q.takeContents()
 	contents.dying, q.dying = q.dying, deathRow{}

@@ -40,7 +40,7 @@ func (s *Session) deliver(w *work, c *Consumer) {
 	s.mu.Unlock()
 
 	if !sending {
-		w.settleAll(c, items, unsent)
+		w.settleAll(c, items, Unsent)
 	} else if len(batch) > 0 {
 		if c.lease > 0 {
 			w.lease(c, items, batch)
@@ -144,7 +144,7 @@ func (c *Consumer) handBack(w *work, items []item) {
 	defer w.unlock(q)
 	if !c.attached {
 		for i := range items {
-			q.settle(w, c, &items[i], unsent)
+			q.settle(w, c, &items[i], Unsent)
 		}
 		return
 	}

@@ -78,7 +78,7 @@ func (s *Session) get(c *Consumer) (bool, error) {
 	case errors.Is(err, errLost) || err == nil && c.noAck:
 		w.settleAll(c, items, Ack)
 	case err != nil:
-		w.settleAll(c, items, unsent)
+		w.settleAll(c, items, Unsent)
 	}
 	return err == nil, err
 }

@@ -50,7 +50,7 @@ func TestDefinitionsAtStartComeBackWhole(t *testing.T) {
 	want := shop()
 	withRig(t, core.Options{Definitions: &want}, func(t *testing.T, r *rig) {
 		wantDefinitions(t, r, want) // so there is no guest
-		r.restart()                 // which imports them again
+		r.check(r.broker.Load(want))
 		r.options.Definitions = nil
 		r.crash(1)
 		r.restart()

@@ -138,7 +138,7 @@ func (t *jobs) delivered(w *work, it *item) {
 
 func (t *jobs) returned(w *work, id store.ID, outcome Outcome) {
 	t.change(w, id, func(j *job) {
-		if j.State = JobQueued; outcome == unsent {
+		if j.State = JobQueued; outcome == Unsent {
 			j.Attempt--
 		}
 	})

@@ -91,7 +91,7 @@ func (w *work) lease(c *Consumer, items []item, batch []Delivery) {
 	defer w.unlock(q)
 	for i := range all {
 		if q.deleted {
-			q.settle(w, c, &items[i], unsent)
+			q.settle(w, c, &items[i], Unsent)
 		} else {
 			heap.Push(&q.leases, &all[i])
 		}
@@ -208,7 +208,7 @@ func (q *queue) changeLease(w *work, change *LeaseChange) {
 		q.endLease(w, l, Fail, max(0, ceilMillis(change.Time)))
 	case LeaseRelease:
 		l.Redelivered = true // part of it may have got through
-		q.endLease(w, l, unsent, unset)
+		q.endLease(w, l, Unsent, unset)
 	case LeaseExtend:
 		l.deadline = dueAfter(w.now(), ceilMillis(change.Time))
 		heap.Fix(&q.leases, l.index)

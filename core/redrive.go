@@ -40,7 +40,7 @@ func (s *Session) Redrive(from, to string, limit int) (moved int, err error) {
 	for more := true; more && err == nil; {
 		more, err = r.step()
 	}
-	s.enter().settleAll(r.holder, r.kept, unsent)
+	s.enter().settleAll(r.holder, r.kept, Unsent)
 	return r.moved, err
 }
 

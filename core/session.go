@@ -150,7 +150,7 @@ func (s *Session) shut(w *work) bool {
 		if n.kind != gotNotice || n.consumer.noAck {
 			return true
 		}
-		w.settled = append(w.settled, settlement{*n.item, n.consumer, unsent})
+		w.settled = append(w.settled, settlement{*n.item, n.consumer, Unsent})
 		s.out.unburden(n.weight())
 		return false
 	})

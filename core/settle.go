@@ -15,9 +15,9 @@ const (
 	Discard         // dead-letter it, or drop it
 	Return          // the consumer hands it back
 	Fail            // the consumer tried and failed
+	Unsent          // it never reached its consumer, so no attempt is counted
 
 	abandoned // its consumer went away
-	unsent    // it never reached its consumer
 )
 
 // settlement is an outcome on its way to a queue.
@@ -149,7 +149,7 @@ func (q *queue) settleAfter(w *work, c *Consumer, it *item, outcome Outcome, wai
 		q.remove(w, it)
 	case q.deleted:
 		q.remove(w, it)
-	case outcome == unsent:
+	case outcome == Unsent:
 		q.putBack(it)
 	case q.source != nil && !q.logged:
 		q.remove(w, it) // a lone reader of a stream only moves forward

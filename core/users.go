@@ -14,6 +14,8 @@ import (
 	"github.com/warrenmq/warren/core/store"
 )
 
+const administratorTag = "administrator"
+
 // UserSpec describes a user. With the zero Hash it can log in only by certificate.
 type UserSpec struct {
 	Name string    `json:"name"`
@@ -126,26 +128,43 @@ func (b *Broker) User(name string) (UserSpec, bool) {
 	return UserSpec{}, false
 }
 
-// populate makes the default user and vhost at the first start, and imports Options.Definitions.
+// populate gives a new broker its first users.
 func (b *Broker) populate() error {
-	o := &b.options
-	if len(b.users) == 0 && !b.record.UserDeleted && (o.Definitions == nil || len(o.Definitions.Users) == 0) {
-		if err := b.firstStart(); err != nil {
+	d := b.options.Definitions
+	b.options.Definitions = nil
+	if len(b.users) > 0 || b.record.UserDeleted {
+		return nil
+	}
+	if d == nil || len(d.Users) == 0 {
+		if err := b.firstStart(); err != nil || d == nil {
 			return err
 		}
 	}
-	if o.Definitions == nil {
-		return nil
-	}
+	return b.Load(*d)
+}
+
+// Load imports the definitions that the broker was started with. If they have no
+// users, the default one gets permissions in their new vhosts.
+func (b *Broker) Load(d Definitions) error {
 	var options ImportOptions
-	if len(o.Definitions.Users) == 0 {
-		options.By = cmp.Or(o.DefaultUser, guest)
+	if len(d.Users) == 0 {
+		options.By = cmp.Or(b.options.DefaultUser, guest)
 	}
-	if _, err := b.Import(*o.Definitions, options); err != nil {
+	if _, err := b.Import(d, options); err != nil {
 		return fmt.Errorf("--definitions: %w", err)
 	}
-	o.Definitions = nil
 	return nil
+}
+
+// ResetPassword sets a user's password and keeps its tags. A user that does not
+// exist is made, as an administrator.
+func (b *Broker) ResetPassword(name, password string, administrator bool) error {
+	old, exists := b.User(name)
+	tags := slices.Clone(old.Tags)
+	if (administrator || !exists) && !slices.Contains(tags, administratorTag) {
+		tags = append(tags, administratorTag)
+	}
+	return b.PutUser(name, password, tags...)
 }
 
 func (b *Broker) firstStart() error {
@@ -153,7 +172,7 @@ func (b *Broker) firstStart() error {
 	if password == "" && name != guest {
 		return fmt.Errorf("the default user %q needs a password: set --default-pass", name)
 	}
-	spec, vhost := UserSpec{name, hashPassword(cmp.Or(password, guest)), []string{"administrator"}}, cmp.Or(b.options.DefaultVHost, DefaultVHost)
+	spec, vhost := UserSpec{name, hashPassword(cmp.Or(password, guest)), []string{administratorTag}}, cmp.Or(b.options.DefaultVHost, DefaultVHost)
 	return b.change(func(p *plan) error {
 		return firstError(p.defineUser(spec), p.ensureVHost(vhost), p.setPermissions(Grant{name, vhost, allPermissions}))
 	})

@@ -75,7 +75,7 @@ func readSettings(path string, known []string) (map[string]string, error) {
 			return nil, fmt.Errorf("%q is set twice, under different spellings", name)
 		}
 		switch value := document[key].(type) {
-		case string, int64:
+		case string, int64, bool:
 			values[name] = fmt.Sprint(value)
 		case []any:
 			items := make([]string, len(value))
@@ -84,7 +84,7 @@ func readSettings(path string, known []string) (map[string]string, error) {
 			}
 			values[name] = strings.Join(items, ",")
 		default:
-			return nil, fmt.Errorf("%q must be text in quotes, a whole number or a list", key)
+			return nil, fmt.Errorf("%q must be text in quotes, a whole number, true, false or a list", key)
 		}
 	}
 	return values, nil

@@ -57,6 +57,9 @@ func main() {
 		args = []string{"--help"}
 	}
 	parser := newParser(new(cli))
+	if args[0] == "serve" {
+		parser.FatalIfErrorf(adoptEnvironment())
+	}
 	command, err := parser.Parse(args)
 	parser.FatalIfErrorf(err)
 	parser.FatalIfErrorf(command.Run())

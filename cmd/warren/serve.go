@@ -19,17 +19,36 @@ import (
 // settings are shared by the commands that work on a data directory, so that one
 // file serves them all.
 type settings struct {
-	File     configFile `name:"config" placeholder:"FILE" help:"TOML file whose keys are these flags' names."`
-	LogLevel slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (default ${default})."`
+	File      configFile `name:"config" placeholder:"FILE" help:"TOML file whose keys are these flags' names."`
+	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (default ${default})."`
+	LogFormat string     `default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json (default ${default})."`
 }
 
 func (s settings) logger() *slog.Logger {
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: s.LogLevel}))
+	options := &slog.HandlerOptions{Level: s.LogLevel}
+	if s.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
 type serveCmd struct {
 	Settings settings      `embed:""`
 	Config   warren.Config `embed:""`
+
+	DefaultPassFile   string `group:"Security" placeholder:"FILE" help:"Read --default-pass from this file."`
+	ClusterSecretFile string `group:"Cluster" placeholder:"FILE" help:"Read the cluster's secret from this file."`
+}
+
+// readInto replaces a secret by the content of a file, if one is named.
+func readInto(secret *string, path, flag string) (err error) {
+	if path == "" {
+		return nil
+	}
+	if *secret, err = readSecretFile(path); err != nil {
+		return fmt.Errorf("%s: %w", flag, err)
+	}
+	return nil
 }
 
 func (c *serveCmd) Run() error {
@@ -37,6 +56,10 @@ func (c *serveCmd) Run() error {
 	defer stop()
 	config := c.Config
 	config.Logger = c.Settings.logger()
+	if err := cmp.Or(readInto(&config.DefaultPass, c.DefaultPassFile, "--default-pass-file"), readInto(&config.ClusterSecret, c.ClusterSecretFile, "--cluster-secret-file")); err != nil {
+		return err
+	}
+	warnContainerUser(config, os.DirFS("/"))
 	if config.TLSCert != "" {
 		config.AMQPS, config.HTTPS = cmp.Or(config.AMQPS, "5671"), cmp.Or(config.HTTPS, "15671")
 		config.STOMPS = cmp.Or(config.STOMPS, "61614")
@@ -75,7 +98,9 @@ func greeting(server *warren.Server, config warren.Config) string {
 		url := e.Protocol + "://" + login + e.Addr + "/"
 		switch e.Protocol {
 		case "http", "https":
-			url = e.Protocol + "://" + e.Addr + "/readyz"
+			url = e.Protocol + "://" + e.Addr + "/"
+		case "metrics":
+			url = "http://" + e.Addr + "/metrics"
 		case "quic":
 			url = "quic://" + e.Addr
 		case "web-stomp":
