@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/warrenmq/warren/amqp"
+	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/quicamqp"
 	"github.com/warrenmq/warren/transports"
 )
@@ -15,7 +16,7 @@ import (
 // listenQUIC comes after the other listeners. secure is nil without --tls-cert.
 func (s *Server) listenQUIC(secure *tls.Config, limit *transports.ConnLimit) error {
 	c := &s.config
-	addr, err := c.address(c.QUIC)
+	addr, err := c.Address(c.QUIC)
 	if err != nil {
 		return err
 	}
@@ -25,8 +26,8 @@ func (s *Server) listenQUIC(secure *tls.Config, limit *transports.ConnLimit) err
 	}
 	config := quicamqp.ListenConfig{
 		Addr: addr, TLS: secure, Identity: identity, Logger: c.Logger, NoSpareCopies: c.QUICNoSpareCopies,
-		NoFallback:     port(addr) == port(s.Addr("amqps")) || strings.EqualFold(c.AMQPS, Off),
-		TrustedProxies: prefixes(c.TrustedProxy), Limit: limit,
+		NoFallback:     collides(s.Addr("amqps"), addr) || strings.EqualFold(c.AMQPS, Off),
+		TrustedProxies: prefixes(c.TrustedProxy), Limit: limit, Memory: s.newQUICMemory(),
 		MaxChannels: c.QUICMaxChannels, MaxLogins: c.QUICMaxLogins,
 		LoginTimeout: c.LoginTimeout, IdleTimeout: 3 * c.Heartbeat,
 	}
@@ -40,6 +41,28 @@ func (s *Server) listenQUIC(secure *tls.Config, limit *transports.ConnLimit) err
 		s.http.AdvertiseHTTP3(port(s.quic.Addr().String()))
 	}
 	return nil
+}
+
+func (s *Server) newQUICMemory() *quicamqp.Memory {
+	return quicamqp.NewMemory(s.config.coreOptions().MemoryLimit, func() *core.Broker {
+		if e := s.engine.Load(); e != nil {
+			return e.broker
+		}
+		return nil
+	}, s.config.Logger)
+}
+
+// collides reports whether a listener keeps the other address from being bound for TCP.
+func collides(listener, other string) bool {
+	bound, err := netip.ParseAddrPort(listener)
+	if err != nil {
+		return false // it is off
+	}
+	wanted, err := net.ResolveUDPAddr("udp", other)
+	if err != nil || wanted.Port != int(bound.Port()) {
+		return false
+	}
+	return wanted.IP == nil || wanted.IP.IsUnspecified() || bound.Addr().IsUnspecified() || bound.Addr() == wanted.AddrPort().Addr().Unmap()
 }
 
 // reaches reports whether a listener is open to all who can reach the other

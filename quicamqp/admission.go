@@ -25,7 +25,7 @@ type login struct {
 
 type loginKey struct{}
 
-func loginOf(conn *quic.Conn) *login { return conn.Context().Value(loginKey{}).(*login) }
+func loginOf(ctx context.Context) *login { return ctx.Value(loginKey{}).(*login) }
 
 // underLoad has clients prove their addresses before forged ones can take all
 // the places for logins.
@@ -50,28 +50,29 @@ func (l *Listener) admit(ctx context.Context, client *quic.ClientInfo) (context.
 	if !l.cfg.Limit.Acquire() {
 		return refuse("the connection limit is reached", l.cfg.Limit.Max())
 	}
+	account := l.cfg.Memory.open(client.RemoteAddr.String(), int64(l.cfg.MaxChannels)+1)
 	context.AfterFunc(ctx, func() {
+		account.close()
 		endLogin()
 		l.cfg.Limit.Release()
 	})
+	ctx = context.WithValue(ctx, accountKey{}, account)
 	return context.WithValue(ctx, loginKey{}, &login{over, endLogin}), nil
 }
 
-func loggedIn(conn *quic.Conn) { loginOf(conn).end() }
-
 // limitLogin ends a connection that sends too much before it has logged in.
-func (s *session) limitLogin() {
+func (s *session) limitLogin(conn *quic.Conn) {
 	ticker := time.NewTicker(loginCheckPeriod)
 	defer ticker.Stop()
-	for s.conn.ConnectionStats().BytesReceived <= maxLoginBytes {
+	for conn.ConnectionStats().BytesReceived <= maxLoginBytes {
 		select {
-		case <-loginOf(s.conn).over:
+		case <-loginOf(conn.Context()).over:
 			return
 		case <-ticker.C:
 		}
 	}
 	select {
-	case <-loginOf(s.conn).over: // they may have come since
+	case <-loginOf(conn.Context()).over: // they may have come since
 	default:
 		s.fail(violation("more than %d bytes came before the login", maxLoginBytes))
 	}

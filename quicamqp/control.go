@@ -8,8 +8,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/quic-go/quic-go"
-
 	"github.com/warrenmq/warren/amqp/wire"
 )
 
@@ -23,7 +21,7 @@ type control struct {
 	torn    bool          // a write ended within a frame
 }
 
-func newControl(s *session, stream *quic.Stream) *control {
+func newControl(s *session, stream stream) *control {
 	c := &control{lane: &lane{session: s, stream: stream}, writing: make(chan struct{}, 1)}
 	c.in = controlReader{read: c.read, await: c.await}
 	return c

@@ -39,6 +39,11 @@ type Dialer struct {
 	// Timeout covers a whole dial. The default is 10 s. After a third of it with no
 	// answer over UDP, the dial falls back.
 	Timeout time.Duration
+	// Patience is how long the server may be silent, and so what blackout is survived
+	// whatever heartbeat the client has chosen: up to about two thirds of this. It is also
+	// how long it takes to notice a dead server. The default is DefaultPatience. It
+	// does nothing for a client with no heartbeat or a longer one, nor after a fallback.
+	Patience time.Duration
 	// Logger hears of a fallback and of a change of path. The default is slog.Default().
 	Logger *slog.Logger
 	// NoSpareCopies keeps both ends from repeating small writes on a lossy link.
@@ -54,10 +59,14 @@ type Dialer struct {
 // amqp091 clears; other callers want DialContext.
 func (d *Dialer) Dial(_, addr string) (net.Conn, error) {
 	conn, err := d.DialContext(context.Background(), addr)
-	if err == nil {
-		_ = conn.SetDeadline(time.Now().Add(3 * d.timeout())) // a dead conn fails its first use
+	if err != nil {
+		return nil, err
 	}
-	return conn, err
+	_ = conn.SetDeadline(time.Now().Add(3 * d.timeout())) // a dead conn fails its first use
+	if m, overQUIC := conn.(*merged); overQUIC {
+		return watched{m}, nil
+	}
+	return conn, nil
 }
 
 // DialContext connects to HOST:PORT. The connection takes and gives plain AMQP,
@@ -180,5 +189,5 @@ func (d *Dialer) dialQUIC(ctx context.Context, host string, server *net.UDPAddr)
 		_ = conn.CloseWithError(codeViolation, "no stream is allowed") // it reports nothing of use
 		return nil, err
 	}
-	return newClient(newSession(conn, first)), nil
+	return newClient(conn, first, cmp.Or(d.Patience, DefaultPatience)), nil
 }

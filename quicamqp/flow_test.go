@@ -26,7 +26,7 @@ func (w *world) blockPublishers() (release func()) {
 }
 
 func TestCloseWaitsForABlockedPublish(t *testing.T) {
-	simulate(t, littleMemory, func(t *testing.T, w *world) {
+	eachBroker(t, littleMemory, func(t *testing.T, w *world) {
 		release := w.blockPublishers()
 		r := w.dialRaw()
 		r.Handshake(bt.Login{})
@@ -41,7 +41,7 @@ func TestCloseWaitsForABlockedPublish(t *testing.T) {
 }
 
 func TestCloseFailsIfAChannelsPublishCannotBeSynced(t *testing.T) {
-	simulate(t, setup{conditions: clean}, func(t *testing.T, w *world) {
+	eachBroker(t, setup{conditions: clean}, func(t *testing.T, w *world) {
 		w.direct().Queue("q", nil)
 		r := w.dialRaw()
 		r.Handshake(bt.Login{})
@@ -55,7 +55,7 @@ func TestCloseFailsIfAChannelsPublishCannotBeSynced(t *testing.T) {
 }
 
 func TestBlockedPublishersLeaveOtherChannelsAndTheHeartbeatAlone(t *testing.T) {
-	simulate(t, littleMemory, func(t *testing.T, w *world) {
+	eachBroker(t, littleMemory, func(t *testing.T, w *world) {
 		release := w.blockPublishers()
 		b, err := w.dialBare()
 		bt.Check(t, err)
@@ -90,7 +90,7 @@ func TestBlockedPublishersLeaveOtherChannelsAndTheHeartbeatAlone(t *testing.T) {
 }
 
 func TestUnreadStreamsLeaveTheOthersFlowing(t *testing.T) {
-	simulate(t, setup{conditions: clean}, func(t *testing.T, w *world) {
+	eachBroker(t, setup{conditions: clean}, func(t *testing.T, w *world) {
 		direct := w.direct()
 		direct.Queue("q", nil)
 		direct.Send("", "q", slices.Repeat([]string{strings.Repeat("x", 100<<10)}, 10)...)

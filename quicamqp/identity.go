@@ -1,6 +1,7 @@
 package quicamqp
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -31,6 +32,8 @@ const (
 type Identity struct {
 	Certificate tls.Certificate
 	resetKey    quic.StatelessResetKey
+	keyPair     []byte // as PEM, without the reset key
+	path        string
 }
 
 // Pin returns the pin of the identity's certificate.
@@ -51,7 +54,44 @@ func LoadIdentity(dataDir string) (*Identity, error) {
 	if err != nil {
 		return nil, fmt.Errorf("QUIC identity %s: %w", path, err)
 	}
+	identity.path = path
 	return identity, nil
+}
+
+// Identity returns the self-signed certificate and its private key as PEM, for
+// another node to Adopt. It is nil if the Listener was given no Identity.
+func (l *Listener) Identity() []byte {
+	identity := l.identity.Load()
+	if identity == nil {
+		return nil
+	}
+	return identity.keyPair
+}
+
+// Adopt makes another node's Identity this one's from now on, and keeps it in the
+// data directory. Open connections go on. The reset key stays this node's own: one
+// that two nodes share lets either be used to end the other's connections.
+func (l *Listener) Adopt(keyPair []byte) error {
+	own := l.identity.Load()
+	if own == nil {
+		return errors.New("this QUIC listener has no identity to replace")
+	}
+	text := slices.Concat(encodeResetKey(own.resetKey), keyPair)
+	adopted, err := parseIdentity(text)
+	if err != nil {
+		return fmt.Errorf("adopt a QUIC identity: %w", err)
+	}
+	adopted.path = own.path
+	return locked(own.path, func() error {
+		if bytes.Equal(adopted.keyPair, l.Identity()) {
+			return nil
+		}
+		if err := replaceFile(own.path, text); err != nil {
+			return fmt.Errorf("adopt a QUIC identity: %w", err)
+		}
+		l.identity.Store(adopted)
+		return nil
+	})
 }
 
 func parseIdentity(text []byte) (*Identity, error) {
@@ -59,46 +99,67 @@ func parseIdentity(text []byte) (*Identity, error) {
 	if err != nil {
 		return nil, err
 	}
+	identity, complete := &Identity{Certificate: certificate}, false
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == resetKeyBlock && len(block.Bytes) == len(quic.StatelessResetKey{}) {
-			return &Identity{certificate, quic.StatelessResetKey(block.Bytes)}, nil
+		if block.Type != resetKeyBlock {
+			identity.keyPair = append(identity.keyPair, pem.EncodeToMemory(block)...)
+		} else if !complete && len(block.Bytes) == len(identity.resetKey) {
+			identity.resetKey, complete = quic.StatelessResetKey(block.Bytes), true
 		}
 	}
-	return nil, errors.New("no " + resetKeyBlock + " of 32 bytes")
+	if !complete {
+		return nil, errors.New("no " + resetKeyBlock + " of 32 bytes")
+	}
+	return identity, nil
+}
+
+func encodeResetKey(key quic.StatelessResetKey) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: resetKeyBlock, Bytes: key[:]})
 }
 
 // createIdentity takes a lock, so that all who start at once get the same one.
-func createIdentity(path string) ([]byte, error) {
+func createIdentity(path string) (text []byte, err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
+	err = locked(path, func() (err error) {
+		if text, err = os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if text, err = generateIdentity(); err != nil {
+			return err
+		}
+		return replaceFile(path, text)
+	})
+	return text, err
+}
+
+func locked(path string, change func() error) error {
 	lock := flock.New(path + ".lock")
 	if err := lock.Lock(); err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = lock.Close() }() // it holds no data
-	text, err := os.ReadFile(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return text, err
-	}
-	if text, err = generateIdentity(); err != nil {
-		return nil, err
-	}
+	return change()
+}
+
+// replaceFile leaves the old text or the new after a crash.
+func replaceFile(path string, text []byte) error {
 	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	_, err = file.Write(text)
 	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return nil, err
+		return err
 	}
 	if err := os.Rename(file.Name(), path); err != nil {
-		return nil, err
+		return err
 	}
 	if dir, err := os.Open(filepath.Dir(path)); err == nil {
 		_, _ = dir.Sync(), dir.Close() // Windows cannot sync a directory
 	}
-	return text, nil
+	return nil
 }
 
 func generateIdentity() ([]byte, error) {
@@ -128,6 +189,6 @@ func generateIdentity() ([]byte, error) {
 	return slices.Concat(
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}),
-		pem.EncodeToMemory(&pem.Block{Type: resetKeyBlock, Bytes: resetKey[:]}),
+		encodeResetKey(resetKey),
 	), nil
 }

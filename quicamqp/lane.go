@@ -7,17 +7,16 @@ import (
 	"os"
 	"sync"
 	"time"
-
-	"github.com/quic-go/quic-go"
 )
 
 // lane is one QUIC stream. It has one reader and one writer at a time.
 type lane struct {
 	session *session
-	stream  *quic.Stream
+	stream  stream
 
 	// Of the reader.
 	streamed  uint64 // bytes taken from the stream; spare copies can be ahead of it
+	buffered  int64  // what the reader is taken to hold, as told to the account
 	frames    scanner
 	unhandled uint64 // frames that ended in the last Read
 
@@ -57,6 +56,22 @@ func (l *lane) Read(p []byte) (int, error) {
 
 // read returns the next bytes, from the stream or a spare copy, or else an error.
 func (l *lane) read(p []byte) (int, error) {
+	l.holds(len(p))
+	n, err := l.next(p)
+	if l.holds(len(p) + n); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		l.holds(0)
+	}
+	return n, err
+}
+
+// holds counts the reader's buffer, and the copy that it keeps of a blocked publish.
+func (l *lane) holds(bytes int) {
+	held := int64(max(0, bytes-2*idleBufferBytes))
+	l.session.account.add(held - l.buffered)
+	l.buffered = held
+}
+
+func (l *lane) next(p []byte) (int, error) {
 	for len(p) > 0 {
 		if n, err := l.readSpare(p); n > 0 || err != nil {
 			return n, err
@@ -108,8 +123,11 @@ func (l *lane) offer(c spare) {
 }
 
 func (l *lane) Write(p []byte) (int, error) {
+	waiting := int64(max(0, len(p)-idleBufferBytes))
+	l.session.account.add(waiting)
 	n, err := l.stream.Write(p)
-	if l.session.spares != nil && n > 0 {
+	l.session.account.add(-waiting)
+	if l.session.spares != nil && n > 0 && l != l.session.control.lane {
 		l.session.spares.wrote(spare{l.stream.StreamID(), l.wrote, p[:n]})
 	}
 	l.wrote += uint64(n)

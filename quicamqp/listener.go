@@ -13,8 +13,10 @@ import (
 	"time"
 
 	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/qlogwriter"
 
 	"github.com/warrenmq/warren/amqp"
+	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/transports"
 )
 
@@ -48,6 +50,14 @@ type ListenConfig struct {
 	TrustedProxies []netip.Prefix
 	// HTTP3, if set, serves the connections that ask for HTTP/3, until they end.
 	HTTP3 func(*quic.Conn)
+	// Forward, if set, is asked by Serve for each QUIC connection. If it gives a
+	// stream, the connection is relayed over that to ServeRelayed at its other end.
+	// With nil and no error it is served here.
+	Forward func(context.Context, transports.Peer) (net.Conn, error)
+	// Fallback, if set, takes from Serve the connections that come over TLS.
+	Fallback transports.Handler
+	// Memory defaults to the share of core.DefaultMemoryLimit, charged to no broker.
+	Memory *Memory
 
 	MaxChannels  uint16                // the default is DefaultMaxChannels
 	MaxLogins    int                   // the default is DefaultMaxLogins
@@ -63,6 +73,11 @@ type Listener struct {
 	transport *quic.Transport
 	quic      *quic.Listener
 	fallback  *transports.Listener // or nil
+	identity  atomic.Pointer[Identity]
+
+	serving  chan struct{} // closed once overQUIC is set
+	overQUIC func(*session, transports.Peer)
+	accepted chan error // why no more are
 
 	logins     atomic.Int64
 	http3Conns atomic.Int64
@@ -104,11 +119,8 @@ func (cfg *ListenConfig) complete() error {
 	if cfg.TLS == nil && cfg.Identity == nil {
 		return errors.New("a QUIC listener needs a TLS configuration or an Identity")
 	}
-	if cfg.TLS == nil {
-		// Without tickets, as on the broker's other TLS ports.
-		cfg.TLS = &tls.Config{Certificates: []tls.Certificate{cfg.Identity.Certificate}, SessionTicketsDisabled: true}
-	}
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	cfg.Memory = cmp.Or(cfg.Memory, NewMemory(core.DefaultMemoryLimit, nil, cfg.Logger))
 	cfg.MaxChannels = cmp.Or(cfg.MaxChannels, DefaultMaxChannels)
 	cfg.MaxLogins = cmp.Or(cfg.MaxLogins, DefaultMaxLogins)
 	cfg.LoginTimeout = cmp.Or(cfg.LoginTimeout, amqp.DefaultLoginTimeout)
@@ -118,7 +130,13 @@ func (cfg *ListenConfig) complete() error {
 }
 
 func listenOn(socket net.PacketConn, cfg ListenConfig) (l *Listener, err error) {
-	l = &Listener{cfg: cfg}
+	l = &Listener{cfg: cfg, serving: make(chan struct{}), accepted: make(chan error, 1)}
+	if l.identity.Store(cfg.Identity); cfg.TLS == nil {
+		cfg.TLS = &tls.Config{
+			GetCertificate:         func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &l.identity.Load().Certificate, nil },
+			SessionTicketsDisabled: true, // as on the broker's other TLS ports
+		}
+	}
 	if !cfg.NoFallback {
 		l.fallback, err = transports.Listen(transports.ListenConfig{
 			Addr: socket.LocalAddr().String(), TLS: cfg.TLS, TrustedProxies: cfg.TrustedProxies,
@@ -138,6 +156,14 @@ func listenOn(socket net.PacketConn, cfg ListenConfig) (l *Listener, err error) 
 	config.KeepAlivePeriod, config.MaxIdleTimeout = serverKeepAlive, cfg.IdleTimeout
 	config.HandshakeIdleTimeout = cfg.LoginTimeout / 2 // the whole handshake gets twice this
 	config.EnableDatagrams = !cfg.NoSpareCopies
+	config.Tracer = func(ctx context.Context, _ bool, _ quic.ConnectionID) qlogwriter.Trace {
+		return trace{accountOf(ctx)}
+	}
+	config.GetConfigForClient = func(*quic.ClientInfo) (*quic.Config, error) {
+		own := config.Clone()
+		own.MaxStreamReceiveWindow = uint64(cfg.Memory.streamWindow())
+		return own, nil
+	}
 	protocols := []string{ALPN}
 	if cfg.HTTP3 != nil {
 		protocols, config.MaxIncomingUniStreams = append(protocols, http3ALPN), 8
@@ -149,6 +175,8 @@ func listenOn(socket net.PacketConn, cfg ListenConfig) (l *Listener, err error) 
 		return nil, err
 	}
 	l.ending, l.end = context.WithCancel(context.Background())
+	// Until a connection is accepted nothing can end it, whatever it holds.
+	l.handlers.Go(func() { l.accepted <- l.accept() })
 	return l, nil
 }
 

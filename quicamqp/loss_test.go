@@ -260,7 +260,10 @@ func TestSpareCopiesSaveMostLostMessagesTheRoundTrip(t *testing.T) {
 		punctual, _ := slices.BinarySearch(all, 45*time.Millisecond)
 		return len(all) - punctual
 	}
-	if with, without := late(setup{}), late(setup{listen: noSpares}); with*2 > without {
-		t.Errorf("%d messages were late with spare copies, and %d without", with, without)
+	without := late(setup{listen: noSpares})
+	for _, role := range []role{own, follower} {
+		if with := late(setup{role: role}); with*2 > without {
+			t.Errorf("%q: %d messages were late with spare copies, and %d without", role, with, without)
+		}
 	}
 }

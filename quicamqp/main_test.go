@@ -1,10 +1,13 @@
 package quicamqp_test
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io"
 	"log/slog"
 	"net"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,13 +35,24 @@ var (
 	noSpares = quicamqp.ListenConfig{NoSpareCopies: true}
 )
 
+// role is what the listener is to the broker.
+type role string
+
+const (
+	own      role = "" // a part of it
+	farEnd   role = "far end"
+	follower role = "follower"
+)
+
 // setup is what a test varies.
 type setup struct {
 	conditions
 	seed   uint64
-	merged bool // the listener is a tunnel's far end, in front of the broker
+	role   role
 	listen quicamqp.ListenConfig
 	core   core.Options
+	// memoryLimit is the broker's, as QUIC is told it.
+	memoryLimit int64
 }
 
 // world is a broker behind a simulated link.
@@ -46,6 +60,9 @@ type world struct {
 	*link
 	t        *testing.T
 	disk     *crashfs.FS
+	broker   *core.Broker
+	memory   *quicamqp.Memory // of the broker's node
+	pipes    chan net.Conn    // the leader's ends of relays
 	server   *amqp.Server
 	listener *quicamqp.Listener
 	config   quicamqp.ListenConfig
@@ -57,6 +74,12 @@ func simulate(t *testing.T, s setup, test func(*testing.T, *world)) {
 	t.Helper()
 	identity, err := quicamqp.LoadIdentity(t.TempDir())
 	bt.Check(t, err)
+	if s.role == follower {
+		// yamux pools its timers, and those of one fake clock must not meet another.
+		emptyPools := func() { runtime.GC(); runtime.GC() }
+		emptyPools()
+		defer emptyPools()
+	}
 	synctest.Test(t, func(t *testing.T) {
 		disk := crashfs.New()
 		s.core.Logger, s.core.Log = quiet, journal.Options{Dir: "data", FS: disk, SegmentBytes: 1 << 20}
@@ -64,6 +87,8 @@ func simulate(t *testing.T, s setup, test func(*testing.T, *world)) {
 		bt.Check(t, err)
 		w := &world{link: newLink(s.seed, s.conditions), t: t, disk: disk, server: amqp.NewServer(broker, amqp.Options{Logger: quiet}), config: s.listen}
 		w.config.Identity, w.config.Logger = identity, quiet
+		w.broker, w.pipes = broker, make(chan net.Conn, 100)
+		w.memory = quicamqp.NewMemory(cmp.Or(s.memoryLimit, core.DefaultMemoryLimit), func() *core.Broker { return broker }, quiet)
 		w.dialer = (&quicamqp.Dialer{Pins: []string{identity.Pin()}, Logger: quiet}).On(w.link)
 		t.Cleanup(func() {
 			w.server.Close("shutdown")
@@ -74,29 +99,47 @@ func simulate(t *testing.T, s setup, test func(*testing.T, *world)) {
 			}
 			time.Sleep(2 * quicamqp.LeastIdleTimeout) // for clients that did not hear of it
 		})
-		w.listen(w.serverSocket(), s.merged)
+		w.listen(w.serverSocket(), s.role)
 		test(t, w)
 	})
 }
 
-// eachServer runs a test against the broker's own listener and against a tunnel's far end.
+// eachServer runs a test against a listener in each role.
 func eachServer(t *testing.T, s setup, test func(*testing.T, *world)) {
-	for name, merged := range map[string]bool{"broker": false, "far end": true} {
-		t.Run(name, func(t *testing.T) {
-			s.merged = merged
-			simulate(t, s, test)
-		})
+	eachBroker(t, s, test)
+	s.role = farEnd
+	t.Run("far end", func(t *testing.T) { simulate(t, s, test) })
+}
+
+// eachBroker leaves out the role in which the broker sees only one stream.
+func eachBroker(t *testing.T, s setup, test func(*testing.T, *world)) {
+	for name, role := range map[string]role{"broker": own, "follower": follower} {
+		s.role = role
+		t.Run(name, func(t *testing.T) { simulate(t, s, test) })
 	}
 }
 
-func (w *world) listen(socket net.PacketConn, merged bool) {
-	listener, err := quicamqp.ListenOn(socket, w.config)
+func (w *world) listen(socket net.PacketConn, role role) {
+	config := w.config
+	if role == own {
+		config.Memory = w.memory
+	} else if role == follower && config.Forward == nil {
+		config.Forward = w.relay
+	}
+	listener, err := quicamqp.ListenOn(socket, config)
 	bt.Check(w.t, err)
-	if w.listener = listener; merged {
+	if w.listener = listener; role == farEnd {
 		go func() { _ = listener.ServeMerged(w.forward) }()
 	} else {
 		go func() { _ = listener.Serve(func() *amqp.Server { return w.server }) }()
 	}
+}
+
+func (w *world) relay(_ context.Context, peer transports.Peer) (net.Conn, error) {
+	near, far := net.Pipe()
+	w.pipes <- far
+	go quicamqp.ServeRelayed(far, peer, w.server, w.memory)
+	return near, nil
 }
 
 func (w *world) pipe() net.Conn {
@@ -124,7 +167,7 @@ func (c unwaited) Close() error {
 
 func (w *world) connect(dial func(network, addr string) (net.Conn, error)) *bt.Conn {
 	w.t.Helper()
-	return bt.Dial(w.t, "amqp://guest:guest@"+serverAddr.String(), amqp091.Config{Dial: dial, Heartbeat: time.Minute})
+	return bt.Dial(w.t, "amqp://guest:guest@"+serverAddr.String(), amqp091.Config{Dial: dial})
 }
 
 // dial connects over the link, and direct beside it.

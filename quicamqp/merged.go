@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/quic-go/quic-go"
+
 	"github.com/warrenmq/warren/amqp/wire"
 	"github.com/warrenmq/warren/transports"
 )
@@ -43,13 +45,16 @@ type merged struct {
 	recent   *lane // spares the lookup for a run of frames
 	recentOf uint16
 
+	beating      atomic.Bool // this end keeps the client's heartbeat
+	heard, spoke atomic.Bool // bytes have come from the peer, and from Write
+
 	room          chan struct{} // wakes a Write that waits
 	writeDeadline atomic.Pointer[time.Time]
 }
 
 func newMerged(s *session) *merged {
 	m := &merged{
-		session: s, onControl: func(frame []byte) []byte { return frame },
+		session: s,
 		feeding: make(chan struct{}, 1), writing: make(chan struct{}, 1), room: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	m.reader, m.feed = net.Pipe()
@@ -58,10 +63,12 @@ func newMerged(s *session) *merged {
 	return m
 }
 
-func newClient(s *session) *merged {
+func newClient(conn *quic.Conn, first *quic.Stream, patience time.Duration) *merged {
+	s := newQUICSession(conn, first)
 	m := newMerged(s)
+	m.onControl = func(frame []byte) []byte { return m.stretchHeartbeat(frame, patience) }
 	m.openLane = func(channel uint16) (*lane, error) {
-		stream, err := s.conn.OpenStream()
+		stream, err := conn.OpenStream()
 		if s.conn.Context().Err() != nil {
 			return nil, s.explain(err)
 		} else if err != nil {
@@ -85,7 +92,7 @@ func newFarEnd(s *session, cfg *ListenConfig) *merged {
 	context.AfterFunc(s.conn.Context(), func() { slow.Stop() })
 	open := sync.OnceFunc(func() {
 		slow.Stop()
-		loggedIn(s.conn)
+		s.conn.loggedIn()
 		go func() { _ = s.acceptLanes(func(l *lane) { go m.pump(&channelConn{lane: l}) }) }() // the pumps meet the same error
 	})
 	m.onControl = func(frame []byte) []byte {
@@ -133,6 +140,7 @@ func (m *merged) pump(from net.Conn) {
 			m.end(err)
 			return
 		}
+		m.heard.Store(true)
 		whole := 0
 		for {
 			n, err := cutFrame(buf[whole:], first)
@@ -146,11 +154,16 @@ func (m *merged) pump(from net.Conn) {
 		}
 		if whole > 0 {
 			m.feeding <- struct{}{}
-			_, _ = m.feed.Write(buf[:whole]) // it fails only after end
-			<-m.feeding
+			m.give(buf[:whole])
 			in.Consume(whole)
 		}
 	}
+}
+
+// give passes frames to Read, and unlocks feeding.
+func (m *merged) give(frames []byte) {
+	_, _ = m.feed.Write(frames) // it fails only after end
+	<-m.feeding
 }
 
 // end makes Read and Write fail, for the first reason given.

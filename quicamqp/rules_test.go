@@ -223,7 +223,7 @@ func TestRestartedServerResetsItsOldConnections(t *testing.T) {
 		r.OpenChannel(1)
 		w.set(conditions{loss: 1}) // as in a crash, the client hears nothing
 		bt.Check(t, w.listener.Close())
-		w.listen(w.serverSocket(), false)
+		w.listen(w.serverSocket(), own)
 		w.set(clean)
 		r.Publish(1, wire.BasicPublish{}, nil, "m")
 		_, err := r.ReadFrame()

@@ -17,27 +17,46 @@ import (
 // returns nil after StopAccepting or Close.
 func (l *Listener) Serve(current func() *amqp.Server) error {
 	overTLS := func(conn net.Conn, peer transports.Peer) {
-		if server := current(); server != nil {
+		if l.cfg.Fallback != nil {
+			l.cfg.Fallback(conn, peer)
+		} else if server := current(); server != nil {
 			server.Serve(conn, peer)
 		} else {
 			_ = conn.Close()
 		}
 	}
 	return l.serve(overTLS, func(s *session, peer transports.Peer) {
-		server := current()
-		if server == nil {
-			s.fail(&failure{codeUnavailable, "the broker is not ready"})
-			return
-		}
 		peer.MaxChannels = l.cfg.MaxChannels
-		connection := server.Open(s.control, peer)
-		if connection == nil {
-			return
+		var pipe net.Conn
+		var err error
+		if l.cfg.Forward != nil {
+			pipe, err = l.cfg.Forward(s.conn.Context(), peer)
 		}
-		loggedIn(s.conn)
-		// A blocked publisher's reader would not notice the end by itself.
-		connection.Abort(s.acceptLanes(func(lane *lane) { connection.Attach(&channelConn{lane: lane}) }))
+		switch {
+		case err != nil:
+			s.fail(&failure{codeUnavailable, notReady + ": " + err.Error()})
+		case pipe != nil:
+			s.relayTo(pipe)
+		default:
+			s.serve(current(), peer)
+		}
 	})
+}
+
+const notReady = "the broker is not ready"
+
+func (s *session) serve(server *amqp.Server, peer transports.Peer) {
+	if server == nil {
+		s.fail(&failure{codeUnavailable, notReady})
+		return
+	}
+	connection := server.Open(s.control, peer)
+	if connection == nil {
+		return
+	}
+	s.conn.loggedIn()
+	// A blocked publisher's reader would not notice the end by itself.
+	connection.Abort(s.acceptLanes(func(lane *lane) { connection.Attach(&channelConn{lane: lane}) }))
 }
 
 // ServeMerged gives h each connection as one ordinary AMQP byte stream, whether it
@@ -49,55 +68,77 @@ func (l *Listener) ServeMerged(h transports.Handler) error {
 }
 
 func (l *Listener) serve(overTLS transports.Handler, overQUIC func(*session, transports.Peer)) error {
-	fallbackErr := make(chan error, 1)
-	if l.fallback == nil {
-		fallbackErr <- nil
-	} else {
-		go func() { fallbackErr <- l.fallback.Serve(overTLS) }()
+	l.overQUIC = overQUIC
+	close(l.serving)
+	var err error
+	if l.fallback != nil {
+		if err = l.fallback.Serve(overTLS); err != nil {
+			err = errors.Join(err, l.StopAccepting())
+		}
 	}
+	return errors.Join(err, <-l.accepted)
+}
+
+func (l *Listener) accept() error {
 	for {
 		conn, err := l.quic.Accept(context.Background())
 		if errors.Is(err, quic.ErrServerClosed) {
-			return <-fallbackErr
+			return nil
 		} else if err != nil {
-			return errors.Join(err, l.StopAccepting(), <-fallbackErr)
+			return errors.Join(err, l.StopAccepting())
 		}
-		shutDown := func() { _ = conn.CloseWithError(codeUnavailable, "the server is shutting down") } // it reports nothing of use
+		shutDown := func() { quicCarrier{conn}.abort(&failure{codeUnavailable, "the server is shutting down"}) }
 		if !l.conns.Add(conn) {
 			shutDown()
 			continue
 		}
-		l.handlers.Go(func() { l.handle(conn, overQUIC) })
-		keep := context.AfterFunc(l.ending, shutDown)
+		handle, abort := l.handleAMQP, quicCarrier{conn}.abort
+		if conn.ConnectionState().TLS.NegotiatedProtocol == http3ALPN {
+			handle, abort = l.handleHTTP3, func(f *failure) { refuseHTTP3(conn, f.text) }
+		}
+		l.handlers.Go(func() {
+			select {
+			case <-l.serving:
+				handle(conn)
+			case <-conn.Context().Done():
+			}
+		})
+		keep, spare := context.AfterFunc(l.ending, shutDown), accountOf(conn.Context()).onEviction(abort)
 		context.AfterFunc(conn.Context(), func() {
-			keep()
+			_, _ = keep(), spare()
 			l.conns.Remove(conn)
 		})
 	}
 }
 
-func (l *Listener) handle(conn *quic.Conn, overQUIC func(*session, transports.Peer)) {
-	if conn.ConnectionState().TLS.NegotiatedProtocol == http3ALPN {
-		// Each request logs in for itself, so such a connection never proves anything.
-		// They get a cap of their own, or they could keep AMQP clients from logging in.
-		loggedIn(conn)
-		defer l.http3Conns.Add(-1)
-		if l.http3Conns.Add(1) > int64(l.cfg.MaxLogins) {
-			_ = conn.CloseWithError(codeUnavailable, "too many HTTP/3 connections (--quic-max-logins)") // it reports nothing of use
-			return
-		}
-		l.cfg.HTTP3(conn)
+// Each request logs in for itself, so a connection of HTTP/3 never proves anything.
+// They get a cap of their own, or they could keep AMQP clients from logging in.
+func (l *Listener) handleHTTP3(conn *quic.Conn) {
+	loginOf(conn.Context()).end()
+	defer l.http3Conns.Add(-1)
+	if l.http3Conns.Add(1) > int64(l.cfg.MaxLogins) {
+		refuseHTTP3(conn, "too many HTTP/3 connections (--quic-max-logins)")
 		return
 	}
+	accountOf(conn.Context()).serveHTTP3()
+	l.cfg.HTTP3(conn)
+}
+
+func refuseHTTP3(conn *quic.Conn, reason string) {
+	const excessiveLoad = 0x107 // RFC 9114, 8.1
+	quicCarrier{conn}.abort(&failure{excessiveLoad, reason})
+}
+
+func (l *Listener) handleAMQP(conn *quic.Conn) {
 	ctx, cancel := context.WithTimeout(conn.Context(), l.cfg.LoginTimeout)
 	first, err := conn.AcceptStream(ctx)
 	if cancel(); err != nil {
-		_ = conn.CloseWithError(codeTimeout, l.cfg.slowLogin().text) // it reports nothing of use
+		quicCarrier{conn}.abort(l.cfg.slowLogin())
 		return
 	}
-	s := newSession(conn, first)
-	go s.limitLogin()
-	overQUIC(s, transports.QUICPeer(conn))
+	s := newQUICSession(conn, first)
+	go s.limitLogin(conn)
+	l.overQUIC(s, transports.QUICPeer(conn))
 }
 
 func (cfg *ListenConfig) slowLogin() *failure {

@@ -17,7 +17,8 @@ import (
 
 // session is one QUIC connection, at either end.
 type session struct {
-	conn *quic.Conn
+	conn    carrier
+	account *account // nil at a client
 	// As they were at first: asking quic-go races with a change of path.
 	local, remote net.Addr
 
@@ -39,22 +40,31 @@ type session struct {
 	sealed    bool   // a fence has given that number, so no more may follow
 }
 
-func newSession(conn *quic.Conn, first *quic.Stream) *session {
+func newSession(conn carrier, first stream, local, remote net.Addr) *session {
 	s := &session{
-		conn: conn, local: conn.LocalAddr(), remote: conn.RemoteAddr(),
+		conn: conn, account: accountOf(conn.Context()), local: local, remote: remote,
 		progress: make(chan struct{}, 1), peerDone: make(chan struct{}),
 		lanes: map[quic.StreamID]*lane{}, byChannel: map[uint16]*lane{},
 	}
-	first.SetPriority(0, false)
 	s.control = newControl(s, first)
+	return s
+}
+
+func newQUICSession(conn *quic.Conn, first *quic.Stream) *session {
+	first.SetPriority(0, false)
+	var control stream = first
+	if a := accountOf(conn.Context()); a != nil {
+		control = countedStream{first, a}
+	}
+	s := newSession(quicCarrier{conn}, control, conn.LocalAddr(), conn.RemoteAddr())
 	if datagrams := conn.ConnectionState().SupportsDatagrams; datagrams.Local && datagrams.Remote {
 		s.spares = &spareSender{conn: conn}
-		go s.receiveSpares()
+		go s.receiveSpares(conn)
 	}
 	return s
 }
 
-func (s *session) addLane(stream *quic.Stream) *lane {
+func (s *session) addLane(stream stream) *lane {
 	l := &lane{session: s, stream: stream}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -65,7 +75,7 @@ func (s *session) addLane(stream *quic.Stream) *lane {
 // acceptLanes passes on the client's streams until the connection ends, and returns why it did.
 func (s *session) acceptLanes(use func(*lane)) error {
 	for {
-		stream, err := s.conn.AcceptStream(context.Background())
+		stream, err := s.conn.accept(context.Background())
 		if err != nil {
 			return s.explain(err)
 		}
@@ -120,7 +130,7 @@ func nudge(c chan<- struct{}) {
 // fail ends the connection at once, and tells the peer why.
 func (s *session) fail(f *failure) {
 	if s.failure.CompareAndSwap(nil, f) {
-		_ = s.conn.CloseWithError(f.code, f.text) // it reports nothing of use
+		s.conn.abort(f)
 	}
 }
 
@@ -134,6 +144,9 @@ func (s *session) failed(f *failure) error {
 func (s *session) explain(err error) error {
 	if f := s.failure.Load(); f != nil {
 		return f
+	}
+	if relayed, ok := errors.AsType[*failure](err); ok {
+		return errors.New(relayed.text)
 	}
 	if reset, ok := errors.AsType[*quic.StreamError](err); ok {
 		return s.failed(violation("stream %d was reset", reset.StreamID))
@@ -162,20 +175,19 @@ func (s *session) close() {
 }
 
 func (s *session) end() {
-	giveUp := time.AfterFunc(finTimeout, func() {
-		s.fail(&failure{codeTimeout, fmt.Sprintf("the control stream did not end within %s", finTimeout)})
-	})
+	giveUp := time.AfterFunc(finTimeout, func() { s.fail(slowFIN()) })
 	defer giveUp.Stop()
 	err := s.control.finish()
 	if err == nil {
 		_, err = io.Copy(io.Discard, s.control.stream)
 	}
-	close(s.peerDone)
-	if err == nil { // linger, in case this end's FIN has to be sent again
-		select {
-		case <-time.After(3 * s.conn.ConnectionStats().SmoothedRTT):
-		case <-s.conn.Context().Done():
-		}
+	if close(s.peerDone); err == nil {
+		s.conn.finish()
+	} else {
+		s.conn.abort(&failure{codeUnavailable, "the connection was given up before all was sent"})
 	}
-	_ = s.conn.CloseWithError(codeDone, "") // it reports nothing of use
+}
+
+func slowFIN() *failure {
+	return &failure{codeTimeout, fmt.Sprintf("the control stream did not end within %s", finTimeout)}
 }

@@ -34,9 +34,9 @@ func parseSpare(datagram []byte) (spare, *failure) {
 	return spare{quic.StreamID(fields[0]), fields[1], datagram}, nil
 }
 
-func (s *session) receiveSpares() {
+func (s *session) receiveSpares(conn *quic.Conn) {
 	for {
-		datagram, err := s.conn.ReceiveDatagram(context.Background())
+		datagram, err := conn.ReceiveDatagram(context.Background())
 		if err != nil {
 			return
 		}

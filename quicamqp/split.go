@@ -20,6 +20,7 @@ const outboxBytes = 256 << 10
 func (m *merged) Write(p []byte) (int, error) {
 	m.writing <- struct{}{}
 	defer func() { <-m.writing }()
+	defer m.spoke.Store(true)
 	buf := p
 	if len(m.partial) > 0 {
 		m.partial = append(m.partial, p...)

@@ -14,6 +14,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/warrenmq/warren/quicamqp"
 	"github.com/warrenmq/warren/quicamqp/tunnel"
@@ -26,11 +27,12 @@ type tunnelCmd struct {
 	NoSpareCopies bool         `help:"Never repeat small writes as datagrams."`
 	LogLevel      slog.Level   `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (default ${default})."`
 
-	Pin        []string `group:"With --to quic://" placeholder:"PIN" help:"Trust the server with this key, which 'warren pin' prints. Repeatable."`
-	CA         []byte   `group:"With --to quic://" name:"ca" type:"filecontent" placeholder:"FILE" help:"Trust these PEM certificates instead of the system's."`
-	Cert       string   `group:"With --to quic://" and:"cert" placeholder:"FILE" help:"Client certificate, PEM."`
-	Key        string   `group:"With --to quic://" and:"cert" placeholder:"FILE" help:"Its private key, PEM."`
-	NoFallback bool     `group:"With --to quic://" help:"Fail where UDP is blocked, instead of using TLS over TCP."`
+	Pin        []string      `group:"With --to quic://" placeholder:"PIN" help:"Trust the server with this key, which 'warren pin' prints. Repeatable."`
+	CA         []byte        `group:"With --to quic://" name:"ca" type:"filecontent" placeholder:"FILE" help:"Trust these PEM certificates instead of the system's."`
+	Cert       string        `group:"With --to quic://" and:"cert" placeholder:"FILE" help:"Client certificate, PEM."`
+	Key        string        `group:"With --to quic://" and:"cert" placeholder:"FILE" help:"Its private key, PEM."`
+	Patience   time.Duration `group:"With --to quic://" default:"1m" placeholder:"TIME" help:"How long the server may be silent, whatever heartbeat a client has chosen (default ${default})."`
+	NoFallback bool          `group:"With --to quic://" help:"Fail where UDP is blocked, instead of using TLS over TCP."`
 
 	DataDir     string `group:"With --listen quic://" default:"warren-data" placeholder:"DIR" help:"Where the tunnel's key is kept (default ${default})."`
 	TLSCert     string `group:"With --listen quic://" name:"tls-cert" and:"tls" placeholder:"FILE" help:"Certificate chain to present instead of a self-signed one, PEM."`
@@ -89,12 +91,15 @@ func (c *tunnelCmd) near(to []string, log *slog.Logger) (_ *tunnel.Tunnel, err e
 	if c.TLSCert != "" || c.TLSClientCA != "" {
 		return nil, errors.New("--tls-cert and --tls-client-ca need --listen quic://; a client certificate is --cert")
 	}
+	if c.Patience <= 0 {
+		return nil, errors.New("--patience must be more than 0; 1s leaves it to each client's heartbeat")
+	}
 	for _, pin := range c.Pin {
 		if err := quicamqp.CheckPin(pin); err != nil {
 			return nil, fmt.Errorf("--pin: %w", err)
 		}
 	}
-	dialer := &quicamqp.Dialer{Pins: c.Pin, NoSpareCopies: c.NoSpareCopies, NoFallback: c.NoFallback, Logger: log}
+	dialer := &quicamqp.Dialer{Pins: c.Pin, NoSpareCopies: c.NoSpareCopies, NoFallback: c.NoFallback, Patience: c.Patience, Logger: log}
 	if dialer.RootCAs, err = certPool(c.CA); err != nil {
 		return nil, err
 	}
