@@ -14,7 +14,7 @@ import (
 type remote struct {
 	URL      string       `name:"url" default:"http://guest:guest@localhost:15672" placeholder:"URL" help:"The broker's HTTP address, with user and password (default ${default})."`
 	Token    string       `placeholder:"TOKEN" help:"Log in with a token instead."`
-	VHost    string       `name:"vhost" placeholder:"NAME" help:"The vhost (default /)."`
+	VHost    string       `name:"vhost" placeholder:"NAME" help:"The vhost (default /; but lists, export, import and migrate cover all)."`
 	CA       string       `name:"ca" placeholder:"FILE" help:"Trust only these PEM certificates for https."`
 	RetryFor api.Duration `default:"1m" placeholder:"TIME" help:"How long to keep trying while the broker is busy or restarting (default ${default})."`
 }

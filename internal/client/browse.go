@@ -29,6 +29,13 @@ func (c *Client) Peek(ctx context.Context, queue string, limit int, show func([]
 	return nil
 }
 
+// ReadStream returns up to most of a stream's messages, from an offset as in x-stream-offset.
+func (c *Client) ReadStream(ctx context.Context, vhost, stream, offset string, most int) ([]api.Message, error) {
+	query := url.Values{"vhost": {vhost}, "offset": {offset}, "max": {strconv.Itoa(most)}}
+	answer, err := call[api.Received](ctx, c, request{method: http.MethodPost, path: route("queues", stream, "/receive"), query: query})
+	return answer.Messages, err
+}
+
 // nextSize is how many to ask for so as not to pass limit, of which 0 is none.
 func nextSize(most, limit, done int) int {
 	if limit == 0 {

@@ -1,0 +1,143 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/warrenmq/warren/amqp/wire"
+	"github.com/warrenmq/warren/core/message"
+)
+
+// worker does one queue after another, over one connection to the source at a time.
+type worker struct {
+	*migration
+	link *link
+}
+
+// shutOut is a vhost's refusal of the login.
+type shutOut struct{ error }
+
+func (w *worker) connect(ctx context.Context, vhost string) (err error) {
+	if w.link != nil && w.link.vhost == vhost {
+		return nil
+	}
+	w.hangUp()
+	w.mu.Lock()
+	err = w.shut[vhost]
+	w.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	w.link, err = w.source.amqp.dial(ctx, vhost)
+	if refusedWith(err, wire.NotAllowed) || refusedWith(err, wire.InternalError) { // the second is a vhost that is down
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.shut[vhost] = shutOut{err}
+		return w.shut[vhost]
+	}
+	if err != nil {
+		return fatal{fmt.Errorf("AMQP at %s: %w; --from-amqp gives the source's address, and --from-ca its certificates", w.source.amqp.address, err)}
+	}
+	return nil
+}
+
+func (w *worker) hangUp() {
+	if w.link != nil {
+		w.link.close()
+		w.link = nil
+	}
+}
+
+// count brings a queue's figures up to date.
+func (w *worker) count(_ context.Context, q *queue) error {
+	ready, consumers, err := w.link.inspect(q.Name)
+	if refusedWith(err, wire.NotFound) && !strings.Contains(err.Error(), "down") && q.Ready+q.Unacked == 0 {
+		w.hangUp() // it was deleted since it was listed
+	} else if err != nil {
+		return err
+	}
+	q.Ready, q.Consumers = ready, consumers
+	return nil
+}
+
+// tooRisky refuses a queue in which one or two kills would use up a message's attempts.
+func (m *migration) tooRisky(q *queue) error {
+	if limit := m.source.deliveryLimit(q); limit == 0 || limit == 1 {
+		if !m.RiskDeliveryLimit && !q.isStream() {
+			return fmt.Errorf("with its delivery limit of %d, the source would drop or dead-letter messages that are on their way when this command is killed; "+
+				"raise the limit or let consumers drain the queue, or accept that with --risk-delivery-limit", limit)
+		}
+	}
+	return nil
+}
+
+const attemptsHeader = "x-delivery-count"
+
+// move takes as many messages as the queue has now, so it ends even if publishers go on.
+func (w *worker) move(ctx context.Context, q *queue) error {
+	b := &batch{worker: w, queue: q}
+	// Anything that warren would refuse for the whole queue, it should refuse before a message is out.
+	if err := b.post(ctx, nil); err != nil {
+		return err
+	}
+	if q.isStream() {
+		return w.copyStream(ctx, b)
+	}
+	limit := w.source.deliveryLimit(q)
+	// Messages that have been out before are at the front, and may be on their last attempt.
+	// They go one at a time, so that a kill costs one attempt of one message.
+	wary := limit >= 0 && !w.RiskDeliveryLimit
+	taken := 0
+	use := func(d delivery) error {
+		taken++
+		attempts, _ := d.header(attemptsHeader)
+		if d.redelivered && attempts > 0 && (limit >= 0 || q.Type == "quorum") {
+			d.message = d.message.WithProperties(d.without(attemptsHeader))
+		}
+		wary = wary && d.redelivered
+		b.lastChance = b.lastChance || d.redelivered && limit >= 0 && attempts >= limit
+		return b.add(ctx, d)
+	}
+	for quota := -1; ; {
+		ready, _, err := w.link.inspect(q.Name)
+		if err != nil {
+			return err
+		}
+		q.doubtful, b.acked = q.doubtful-b.acked, 0 // the source has read the acks before that
+		if quota < 0 {
+			quota = ready
+		}
+		n, before := min(w.Batch, ready, quota-taken), taken
+		if n <= 0 || ctx.Err() != nil || len(b.refusals) >= mostRefusals {
+			break
+		}
+		if wary {
+			n = 1
+		}
+		// A get neither deletes an auto-delete queue nor waits behind a single active or an
+		// exclusive consumer. On a quorum queue, though, each costs a sync.
+		if q.Type == "quorum" {
+			err = w.link.consume(q.Name, n, nil, use)
+		} else {
+			err = w.link.get(q.Name, n, use)
+		}
+		if err == nil || b.lastChance {
+			err = cmp.Or(b.flush(ctx), err)
+		}
+		if err != nil {
+			return err
+		}
+		if taken == before {
+			break
+		}
+	}
+	return b.refused(limit)
+}
+
+// expires reports whether a message has a time to live.
+func (q *queue) expires(m message.Message) bool {
+	_, byQueue := q.setting("message-ttl")
+	return !q.isStream() && (byQueue || m.Properties().Has(message.Expiration))
+}
