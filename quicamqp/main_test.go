@@ -59,6 +59,7 @@ type setup struct {
 type world struct {
 	*link
 	t        *testing.T
+	role     role
 	disk     *crashfs.FS
 	broker   *core.Broker
 	memory   *quicamqp.Memory // of the broker's node
@@ -85,7 +86,7 @@ func simulate(t *testing.T, s setup, test func(*testing.T, *world)) {
 		s.core.Logger, s.core.Log = quiet, journal.Options{Dir: "data", FS: disk, SegmentBytes: 1 << 20}
 		broker, err := core.Open(s.core)
 		bt.Check(t, err)
-		w := &world{link: newLink(s.seed, s.conditions), t: t, disk: disk, server: amqp.NewServer(broker, amqp.Options{Logger: quiet}), config: s.listen}
+		w := &world{link: newLink(s.seed, s.conditions), t: t, role: s.role, disk: disk, server: amqp.NewServer(broker, amqp.Options{Logger: quiet}), config: s.listen}
 		w.config.Identity, w.config.Logger = identity, quiet
 		w.broker, w.pipes = broker, make(chan net.Conn, 100)
 		w.memory = quicamqp.NewMemory(cmp.Or(s.memoryLimit, core.DefaultMemoryLimit), func() *core.Broker { return broker }, quiet)

@@ -55,9 +55,29 @@ func publishes(channels uint16, bytes int) func(uint16) []byte {
 	return func(channel uint16) []byte { return all[channel] }
 }
 
+// dropEnded checks that some connections, but not all, were ended for their memory, and returns the rest.
+func dropEnded(t *testing.T, conns []bare, code quic.ApplicationErrorCode) []bare {
+	t.Helper()
+	left := slices.DeleteFunc(conns, func(b bare) bool {
+		ended := b.Context().Err() != nil
+		if ended {
+			b.expectEnd(code, overShare)
+		}
+		return ended
+	})
+	if len(left) == 0 || len(left) == len(conns) {
+		t.Fatalf("%d of %d connections are left", len(left), len(conns))
+	}
+	return left
+}
+
 func TestBlockedPublishersStayWithinTheMemoryLimit(t *testing.T) {
 	eachBroker(t, limited, func(t *testing.T, w *world) {
-		const connections, channels = 8, 24
+		const connections = 8
+		channels := uint16(24)
+		if w.role == follower {
+			channels = 8 // a relayed stream's window is larger
+		}
 		load := publishes(channels, 1<<20)
 		_, _, modest := w.logIn()
 		w.broker.Charge(memoryLimit)
@@ -73,11 +93,10 @@ func TestBlockedPublishersStayWithinTheMemoryLimit(t *testing.T) {
 				t.Errorf("%d bytes are charged, of a share of %d", charged, share)
 			}
 		}
-		floods[0].expectEnd(3, overShare)
-		clear(floods)
+		floods = dropEnded(t, floods, 3)
 		// The heap has the clients too, and what each connection parks.
 		grown := liveHeap() - before
-		t.Logf("the heap has grown by %d kB", grown>>10)
+		t.Logf("%d connections are left, and the heap has grown by %d kB", len(floods), grown>>10)
 		if runtime.KeepAlive(load); grown > 2*share {
 			t.Errorf("the heap has grown by %d bytes, with a share of %d", grown, share)
 		}
@@ -123,11 +142,7 @@ func TestStrangersAreEndedBeforeThoseWhoLoggedIn(t *testing.T) {
 			b.flood(12, load)
 		}
 		time.Sleep(6 * time.Second)
-		ended := slices.IndexFunc(strangers, func(b bare) bool { return b.Context().Err() != nil })
-		if ended < 0 {
-			t.Fatal("no stranger was ended")
-		}
-		strangers[ended].expectEnd(3, overShare)
+		dropEnded(t, strangers, 3)
 		one.Sync(1)
 	})
 }
@@ -190,12 +205,7 @@ func TestHTTP3StaysWithinTheMemoryLimit(t *testing.T) {
 				t.Errorf("%d bytes are charged, of a share of %d", charged, share)
 			}
 		}
-		conns = slices.DeleteFunc(conns, func(b bare) bool {
-			if b.Context().Err() != nil {
-				b.expectEnd(0x107, overShare)
-			}
-			return b.Context().Err() != nil
-		})
+		conns = dropEnded(t, conns, 0x107)
 		grown := liveHeap() - before
 		t.Logf("%d connections are left, and the heap has grown by %d kB", len(conns), grown>>10)
 		if grown > 2*share { // it has the clients too
