@@ -1,9 +1,9 @@
 package core_test
 
 import (
-	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -11,70 +11,15 @@ import (
 
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/message"
-	"github.com/warrenmq/warren/core/store/journal"
 )
 
-type commitFunc func(ctx context.Context, local journal.Committer, batches []*journal.Batch) error
+var errLostWrite = errors.New("the disk lost the write")
 
-// scriptedCommitter stands in for a cluster, which may be slow or lose its majority.
-type scriptedCommitter struct {
-	journal.Committer
-	commit commitFunc
-}
-
-func (c scriptedCommitter) Commit(ctx context.Context, batches []*journal.Batch) error {
-	return c.commit(ctx, c.Committer, batches)
-}
-
-func (r *rig) commitWith(commit commitFunc) {
-	r.options.Log.WrapCommitter = func(local journal.Committer) journal.Committer { return scriptedCommitter{local, commit} }
-}
-
-var errNoMajority = errors.New("no majority")
-
-func dropTail(ctx context.Context, local journal.Committer, batches []*journal.Batch) error {
-	return errors.Join(local.Commit(ctx, batches), local.Cut(batches[0].Index-1), errNoMajority)
-}
-
-func TestFailEveryCommit(t *testing.T) {
-	for name, fault := range map[string]commitFunc{
-		"before writing": func(context.Context, journal.Committer, []*journal.Batch) error { return errNoMajority },
-		"after writing": func(ctx context.Context, local journal.Committer, batches []*journal.Batch) error {
-			return errors.Join(local.Commit(ctx, batches), errNoMajority)
-		},
-		"dropping the tail": dropTail,
-		"dropping the last batch": func(ctx context.Context, local journal.Committer, batches []*journal.Batch) error {
-			return errors.Join(local.Commit(ctx, batches), local.Cut(batches[len(batches)-1].Index-1), errNoMajority)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			inTurn(t, func(r *rig, n int) (bool, error) {
-				var commits atomic.Int64
-				r.commitWith(func(ctx context.Context, local journal.Committer, batches []*journal.Batch) error {
-					if time.Sleep(3 * time.Millisecond); commits.Add(1) == int64(n) {
-						return fault(ctx, local, batches)
-					}
-					return local.Commit(ctx, batches)
-				})
-				s, err := runScript(r)
-				err = errors.Join(err, r.stop())
-				struck := commits.Load() >= int64(n)
-				if struck != (err != nil) {
-					return struck, errors.Join(errors.New("the broker must fail if, and only if, a commit does"), err)
-				}
-				r.options.Log.WrapCommitter = nil
-				return struck, s.verify(uint64(n))
-			})
-		})
-	}
-}
-
-// TestNothingGetsOutBeforeTheCommit holds a commit that is already on the local
-// disk. Once it succeeds every promise gets out; once it is dropped none does,
+// TestNothingGetsOutBeforeTheCommit holds a commit that is written but not
+// synced. Once it succeeds every promise gets out; once it is dropped none does,
 // and a restart shows no trace of them.
 func TestNothingGetsOutBeforeTheCommit(t *testing.T) {
-	for name, verdict := range map[string]error{"committed": nil, "dropped": errNoMajority} {
+	for name, verdict := range map[string]error{"committed": nil, "dropped": errLostWrite} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { holdACommit(t, verdict) })
 		})
@@ -85,18 +30,12 @@ func holdACommit(t *testing.T, verdict error) {
 	r := newRig(t, core.Options{Log: tinyLog})
 	var holding atomic.Bool
 	release := make(chan struct{})
-	r.commitWith(func(ctx context.Context, local journal.Committer, batches []*journal.Batch) error {
-		if err := local.Commit(ctx, batches); err != nil || !holding.Load() {
-			return err
+	r.fs.BeforeSync(func(name string) error {
+		if !holding.Load() || !strings.HasSuffix(name, ".seg") {
+			return nil
 		}
-		select {
-		case <-release:
-		case <-ctx.Done():
-		}
-		if verdict != nil {
-			return errors.Join(local.Cut(batches[0].Index-1), verdict)
-		}
-		return nil
+		<-release
+		return verdict
 	})
 	r.check(r.start())
 	admin, consumer, reader, bystander := r.connect(), r.connect(), r.connect(), r.connect()
@@ -168,7 +107,7 @@ func holdACommit(t *testing.T, verdict error) {
 	if expect(verdict == nil); !errors.Is(r.stop(), verdict) {
 		t.Errorf("Close did not return %v", verdict)
 	}
-	r.options.Log.WrapCommitter = nil
+	r.crash(1)
 	r.check(r.start())
 	c, want := r.connect(), []string{"job", "tx"}
 	if verdict != nil {

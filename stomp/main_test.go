@@ -56,7 +56,10 @@ type piped struct {
 
 func startPiped(t testing.TB, options core.Options) piped {
 	options.Logger = slog.New(slog.DiscardHandler)
-	options.Log.Dir, options.Log.FS, options.Log.SegmentBytes = "data", crashfs.New(), 64<<10
+	options.Log.Dir, options.Log.SegmentBytes = "data", 64<<10
+	if options.Log.FS == nil {
+		options.Log.FS = crashfs.New()
+	}
 	b, err := core.Open(options)
 	bt.Check(t, err)
 	server := stomp.NewServer(b, stomp.Options{Logger: options.Logger})

@@ -63,6 +63,7 @@ type FS struct {
 	counts               map[Op]int
 	hook                 func(Op, string) error
 	crashed              bool
+	beforeSync           func(name string) error
 }
 
 var _ vfs.FS = (*FS)(nil)
@@ -172,6 +173,14 @@ func (f *FS) FailIf(hook func(op Op, name string) error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.hook = hook
+}
+
+// BeforeSync has hook called before each Sync of a file, with no lock held, so it
+// may block as a slow disk would. An error fails the Sync. A nil hook removes it.
+func (f *FS) BeforeSync(hook func(name string) error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.beforeSync = hook
 }
 
 // Ops returns how many operations were tried, of the given kinds or else of all.

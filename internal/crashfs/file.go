@@ -1,6 +1,7 @@
 package crashfs
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"math/rand/v2"
@@ -135,8 +136,15 @@ func (h *file) WriteAt(p []byte, off int64) (int, error) {
 
 func (h *file) Sync() error {
 	h.fs.mu.Lock()
+	hook := h.fs.beforeSync
+	h.fs.mu.Unlock()
+	var err error
+	if hook != nil {
+		err = pathError(OpSync, h.name, hook(h.name))
+	}
+	h.fs.mu.Lock()
 	defer h.fs.mu.Unlock()
-	err := h.beginLocked(OpSync)
+	err = cmp.Or(h.beginLocked(OpSync), err)
 	if err == nil {
 		h.node.sync()
 	} else if !h.closed && !h.fs.crashed {

@@ -6,38 +6,44 @@ import (
 	"sync/atomic"
 )
 
-// maxQueuedBytes is how many bytes of records may await Apply before commits do.
+// maxQueuedBytes is how much may await Apply before commits do.
 const maxQueuedBytes = 4 << 20
 
-// snapshot is the state as of one batch.
-type snapshot struct {
+// state is the committed state as of one batch.
+type state struct {
 	progress
 	at      position // where the next batch is
-	settled BodyID   // bodies from here on still await their records
 	volume  volume
 	records []byte
 }
 
-// volume counts what has been logged since the checkpoint that Open started from.
+// volume counts what has been committed since the checkpoint that recovery started from.
 type volume struct{ bytes, recordBytes int64 }
+
+func (v *volume) add(f *frame) {
+	v.bytes += f.size()
+	v.recordBytes += int64(len(f.machineRecords()))
+}
 
 // applier gives committed records to the Machine, on a goroutine of its own so
 // that taking a checkpoint does not hold up commits.
 type applier struct {
-	log                *Log
+	store              *store
 	machine            Machine
 	bytes, recordBytes atomic.Int64 // the volume applied
+	work               backlog      // for whoever has the Machine
 
 	mu      sync.Mutex
 	changed sync.Cond
 	queue   backlog
-	head    snapshot // of the last batch queued, without records
-	// initial is the state that Open found. It spares the Machine a call while
-	// the caller of Open may still be reading it.
-	initial *snapshot
-	asked   bool
-	answer  *snapshot
-	stopped bool
+	head    state // of the last batch queued, without records
+	// initial is the state that recovery found. It spares the Machine a call.
+	initial  *state
+	busy     bool // someone has the Machine
+	lent     bool // and may be waiting for a commit
+	waiting  int  // for the Machine; they go before applyLoop
+	stopping bool
+	err      error // why the Machine is not to be had
 }
 
 // backlog is the records of several batches, end to end.
@@ -46,100 +52,123 @@ type backlog struct {
 	ends    []int
 }
 
-func newApplier(l *Log, m Machine, initial snapshot) *applier {
-	a := &applier{log: l, machine: m, head: initial, initial: &initial}
+func (b *backlog) size() int { return len(b.records) + 8*len(b.ends) }
+
+func newApplier(s *store, m Machine, initial state) *applier {
+	a := &applier{store: s, machine: m, head: initial, initial: &initial}
 	a.changed.L, a.head.records = &a.mu, nil
 	a.bytes.Store(initial.volume.bytes)
 	a.recordBytes.Store(initial.volume.recordBytes)
 	return a
 }
 
-func (a *applier) enqueue(batches []*Batch) {
+// enqueue takes the next committed batch, which ends at end.
+func (a *applier) enqueue(f *frame, end position) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for len(a.queue.records) > maxQueuedBytes && !a.stopped {
+	for a.queue.size() > maxQueuedBytes && !a.lent && a.err == nil {
 		a.changed.Wait()
 	}
-	for _, b := range batches {
-		a.queue.records = append(a.queue.records, b.records...)
-		a.queue.ends = append(a.queue.ends, len(a.queue.records))
-		a.head.progress, a.head.at, a.head.settled = b.progress(), b.end, b.settled
-		a.head.volume.bytes += sealBytes + b.size()
-		a.head.volume.recordBytes += int64(len(b.records))
+	if a.err != nil {
+		return
 	}
-	a.initial = nil
+	a.queue.records = append(a.queue.records, f.machineRecords()...)
+	a.queue.ends = append(a.queue.ends, len(a.queue.records))
+	a.head.progress, a.head.at, a.initial = f.progress, end, nil
+	a.head.volume.add(f)
 	a.changed.Broadcast()
 }
 
 func (a *applier) applyLoop() {
-	defer a.stop()
-	var work backlog
-	for {
-		a.mu.Lock()
-		for len(a.queue.ends) == 0 && !a.asked && !a.stopped {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for a.err == nil {
+		switch {
+		case a.busy || a.waiting > 0:
 			a.changed.Wait()
-		}
-		work, a.queue = a.queue, backlog{work.records[:0], work.ends[:0]}
-		head, asked := a.head, a.asked
-		a.changed.Broadcast()
-		a.mu.Unlock()
-		if len(work.ends) == 0 && !asked {
-			return
-		}
-
-		if err := a.apply(work, head.index); err != nil {
-			a.log.fail(err)
-			return
-		}
-		a.bytes.Store(head.volume.bytes)
-		a.recordBytes.Store(head.volume.recordBytes)
-		a.log.keeper.applied()
-		if cap(work.records) > maxQueuedBytes/8 {
-			work = backlog{}
-		}
-		if asked {
-			a.reply(head)
+		case len(a.queue.ends) > 0:
+			_ = a.turnLocked(func(state) error { return nil }) // kept in a.err
+		case a.stopping:
+			a.err = ErrClosed
+		default:
+			a.changed.Wait()
 		}
 	}
 }
 
-func (a *applier) apply(work backlog, last Mark) error {
-	start := 0
+// turnLocked takes the Machine, applies what is queued, and calls use. It lets
+// go of the lock meanwhile.
+func (a *applier) turnLocked(use func(head state) error) error {
+	a.busy = true
+	a.work, a.queue = a.queue, backlog{a.work.records[:0], a.work.ends[:0]}
+	head := a.head
+	a.changed.Broadcast()
+	a.mu.Unlock()
+
+	var failure error
+	defer func() {
+		a.mu.Lock()
+		a.busy, a.lent, a.err = false, false, failure
+		a.changed.Broadcast()
+	}()
+	if failure = a.apply(head); failure != nil {
+		a.store.owner.fail(failure)
+		return failure
+	}
+	return use(head)
+}
+
+func (a *applier) apply(head state) error {
+	start, work := 0, a.work
 	for i, end := range work.ends {
 		if end > start {
 			if err := a.machine.Apply(work.records[start:end:end]); err != nil {
-				return fmt.Errorf("apply batch %d: %w", last-Mark(len(work.ends)-1-i), err)
+				return fmt.Errorf("apply batch %d: %w", head.index-Mark(len(work.ends)-1-i), err)
 			}
 		}
 		start = end
 	}
+	if cap(work.records) > maxQueuedBytes/8 {
+		a.work = backlog{}
+	}
+	a.bytes.Store(head.volume.bytes)
+	a.recordBytes.Store(head.volume.recordBytes)
+	a.store.keeper.applied()
 	return nil
 }
 
-func (a *applier) reply(head snapshot) {
-	head.records = a.machine.Checkpoint()
+// borrow calls use once the Machine is free and has all that is committed.
+func (a *applier) borrow(lent bool, use func(head state) error) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.asked, a.answer = false, &head
-	a.changed.Broadcast()
-}
-
-// snapshot returns the state as of the last commit, or nil if Apply has failed.
-// Only the keeper calls it.
-func (a *applier) snapshot() *snapshot {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.initial != nil {
-		return a.initial
-	}
-	a.asked = true
-	a.changed.Broadcast()
-	for a.asked && !a.stopped {
+	a.waiting++
+	for a.busy {
 		a.changed.Wait()
 	}
-	answer := a.answer
-	a.answer = nil
-	return answer
+	if a.waiting--; a.err != nil {
+		return a.err
+	}
+	a.lent = lent
+	return a.turnLocked(use)
+}
+
+func (a *applier) lend(use func(Machine) error) error {
+	return a.borrow(true, func(state) error { return use(a.machine) })
+}
+
+// state returns the state as of the last commit.
+func (a *applier) state() (now state, err error) {
+	a.mu.Lock()
+	initial, err := a.initial, a.err
+	a.mu.Unlock()
+	if initial != nil {
+		return *initial, err
+	}
+	err = a.borrow(false, func(head state) error {
+		now, now.records = head, a.machine.Checkpoint()
+		return nil
+	})
+	return now, err
 }
 
 // volume returns how much has been committed.
@@ -149,7 +178,7 @@ func (a *applier) volume() volume {
 	return a.head.volume
 }
 
-// forgetInitial is for when no snapshot will be asked for before a commit or Close.
+// forgetInitial frees memory once the keeper has no more use for it.
 func (a *applier) forgetInitial() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -160,6 +189,6 @@ func (a *applier) forgetInitial() {
 func (a *applier) stop() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.stopped = true
+	a.stopping = true
 	a.changed.Broadcast()
 }

@@ -54,6 +54,28 @@ func (c *catalog) pin(id BodyID) (place, error) {
 		return place{}, ErrGone
 	}
 	s := c.segments[i]
+	if err := c.pinLocked(s, id); err != nil {
+		return place{}, err
+	}
+	from, to := s.span(id)
+	return place{s, from, to, s.used}, nil
+}
+
+// pinFile keeps s.file open until unpin.
+func (c *catalog) pinFile(s *segment) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.closed:
+		return ErrClosed
+	case s.gone:
+		return ErrGone
+	}
+	return c.pinLocked(s, 0)
+}
+
+// pinLocked also indexes s as far as id, unless that is 0.
+func (c *catalog) pinLocked(s *segment, id BodyID) error {
 	s.pins++
 	c.clock++
 	s.lastUse = c.clock
@@ -63,15 +85,14 @@ func (c *catalog) pin(id BodyID) (place, error) {
 		c.mu.Lock()
 		if err != nil {
 			c.unpinLocked(s)
-			return place{}, err
+			return err
 		}
 	}
-	from, to := s.span(id)
-	return place{s, from, to, s.used}, nil
+	return nil
 }
 
 func (s *segment) lacksPointLocked(id BodyID) bool {
-	return s.unindexed > 0 && (len(s.points) == 0 || id < s.points[0].id)
+	return id != 0 && s.unindexed > 0 && (len(s.points) == 0 || id < s.points[0].id)
 }
 
 func (c *catalog) unpin(s *segment) {
@@ -187,20 +208,28 @@ func (c *catalog) add(s *segment) {
 func (c *catalog) replace(old []*segment, with *segment) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	gone := make(map[*segment]bool, len(old))
 	for _, s := range old {
-		gone[s] = true
+		s.gone = true
 	}
 	if with != nil {
 		c.segments[slices.Index(c.segments, old[0])] = with
 		with.unindexed = with.used
 		c.stored.Add(with.used)
 	}
-	c.segments = slices.DeleteFunc(c.segments, func(s *segment) bool { return gone[s] })
+	c.segments = slices.DeleteFunc(c.segments, func(s *segment) bool { return s.gone })
 	for _, s := range old {
 		c.releaseLocked(s)
 		c.stored.Add(-s.used)
 	}
+}
+
+// shorten ends s at used, and forgets where its bodies were.
+func (c *catalog) shorten(s *segment, used int64, end BodyID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stored.Add(used - s.used)
+	s.used, s.end = used, end
+	c.releaseLocked(s)
 }
 
 func (c *catalog) releaseLocked(s *segment) {
@@ -211,16 +240,37 @@ func (c *catalog) releaseLocked(s *segment) {
 	c.dropPointsLocked(s)
 }
 
-// split returns the segments that lie wholly before at, and the one it is in. A
-// position at the end of a finished segment counts as the start of the next.
+// locateLocked returns which segment at is in. A position at the end of a finished
+// segment, or in one that is gone, counts as the start of the next.
+func (c *catalog) locateLocked(at position) (int, position) {
+	i := len(c.segments) - 1
+	for i > 0 && !c.segments[i-1].before(at.segment) {
+		i--
+	}
+	for {
+		if s := c.segments[i]; s.number != at.segment {
+			at = position{segment: s.number}
+		}
+		if i+1 == len(c.segments) || at.offset != c.segments[i].used {
+			return i, at
+		}
+		i++
+	}
+}
+
+// locate returns the segment that at is in, and how much of it is synced.
+func (c *catalog) locate(at position) (*segment, position, int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i, at := c.locateLocked(at)
+	return c.segments[i], at, c.segments[i].used
+}
+
+// split returns the segments that lie wholly before at, and the one it is in.
 func (c *catalog) split(at position) ([]*segment, *segment, position) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	i := slices.IndexFunc(c.segments, func(s *segment) bool { return !s.before(at.segment) })
-	for i+1 < len(c.segments) && at.offset == c.segments[i].used {
-		i++
-		at = position{segment: c.segments[i].number}
-	}
+	i, at := c.locateLocked(at)
 	return slices.Clone(c.segments[:i]), c.segments[i], at
 }
 

@@ -58,17 +58,39 @@ func appendWords(b []byte, words ...uint64) []byte {
 	return b
 }
 
-// write durably adds the checkpoint to the directory.
-func (c *checkpoint) write(dir *directory, writeAt func(vfs.File, []byte, int64) error) (checkpointFile, error) {
+func wordOf(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// words is what appendWords wrote.
+type words []byte
+
+func (w *words) next() uint64 {
+	word := le.Uint64(*w)
+	*w = (*w)[8:]
+	return word
+}
+
+// head is all that comes before the records.
+func (c *checkpoint) head() []byte {
 	head := appendWords(nil, uint64(c.index), c.term, uint64(c.nextBody), c.at.segment, uint64(c.at.offset), uint64(len(c.rows)))
-	for _, r := range c.rows {
-		var needed uint64
-		if r.needed {
-			needed = 1
+	for i, r := range c.rows {
+		needed := wordOf(r.needed)
+		if i == len(c.rows)-1 { // it is always needed, so the word is free to say more
+			needed = uint64(max(c.settled, 1))
 		}
 		head = appendWords(head, r.number, needed, uint64(r.first), uint64(r.end),
 			uint64(r.used), uint64(r.largest), uint64(r.liveBodies), uint64(r.liveBytes))
 	}
+	return head
+}
+
+// write durably adds the checkpoint to the directory.
+func (c *checkpoint) write(dir *directory, writeAt func(vfs.File, []byte, int64) error) (checkpointFile, error) {
+	head := c.head()
 	file := checkpointFile{dir.newNumber(), c.index, c.at.segment, int64(len(head) + len(c.records) + 4)}
 	return file, dir.publish(file.name(), func(f vfs.File) error {
 		out := output{writeAt: func(p []byte, off int64) error { return writeAt(f, p, off) }}
@@ -84,22 +106,19 @@ func decodeCheckpoint(p []byte) (*checkpoint, bool) {
 	if end < checkpointHeadBytes || checksum(p[:end]) != le.Uint32(p[end:]) {
 		return nil, false
 	}
-	p = p[:end]
-	word := func() uint64 {
-		w := le.Uint64(p)
-		p = p[8:]
-		return w
-	}
-	c := &checkpoint{progress: progress{Mark(word()), word(), BodyID(word())}, at: position{word(), int64(word())}}
-	count := word()
-	if count == 0 || count > uint64(len(p)/rowBytes) || c.at.offset < 0 {
+	w := words(p[:end])
+	c := &checkpoint{progress: progress{index: Mark(w.next()), term: w.next(), nextBody: BodyID(w.next())}, at: position{w.next(), int64(w.next())}}
+	count := w.next()
+	if count == 0 || count > uint64(len(w)/rowBytes) || c.at.offset < 0 {
 		return nil, false
 	}
 	for range count {
-		c.rows = append(c.rows, row{word(), word() != 0, BodyID(word()), BodyID(word()),
-			int64(word()), int64(word()), int64(word()), int64(word())})
+		number, needed := w.next(), w.next()
+		c.rows = append(c.rows, row{number, needed != 0, BodyID(w.next()), BodyID(w.next()),
+			int64(w.next()), int64(w.next()), int64(w.next()), int64(w.next())})
+		c.settled = BodyID(needed)
 	}
-	c.records = p
+	c.records = w
 	return c, true
 }
 

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/warrenmq/warren/core/store/vfs"
@@ -14,9 +15,27 @@ const maxRun = 8
 // left of a damaged body that is still wanted.
 var errKept = errors.New("a file with a damaged body was kept")
 
-// cleanable reports whether replay from either checkpoint does without the file.
+// cleanable reports whether replay from either checkpoint does without the
+// file, and nobody else wants it.
 func (k *keeper) cleanable(u *usage) bool {
-	return len(k.checkpoints) == 2 && u.seg.before(k.checkpoints[0].segment)
+	return len(k.checkpoints) == 2 && u.seg.before(k.checkpoints[0].segment) && !k.spares(u.seg)
+}
+
+// spares reports whether a file is wanted by a snapshot or a slow follower.
+func (k *keeper) spares(seg *segment) bool { return seg.held.Load() > 0 || !seg.before(k.claims.from) }
+
+// claims is what keeps clean-up from files that the state has no use for.
+type claims struct {
+	from     uint64 // the first segment that slow followers want
+	released int64  // how many snapshots have been closed
+}
+
+func (k *keeper) currentClaims() claims {
+	c := claims{math.MaxUint64, k.released.Load()}
+	if s := k.store; s.history != nil && !s.space.full.Load() {
+		c.from = s.history.spared(s.opts.KeepBytes)
+	}
+	return c
 }
 
 func (k *keeper) dropDead(s *sweep) error {
@@ -32,9 +51,14 @@ func (k *keeper) dropDead(s *sweep) error {
 }
 
 func (k *keeper) retire(old []*segment, with *segment) (err error) {
-	k.log.catalog.replace(old, with)
 	for _, seg := range old {
-		err = errors.Join(err, k.log.space.recycle(seg))
+		if h := k.store.history; h != nil && !seg.packed {
+			h.forgetSegment(seg.number)
+		}
+	}
+	k.store.catalog.replace(old, with)
+	for _, seg := range old {
+		err = errors.Join(err, k.store.space.recycle(seg))
 	}
 	return err
 }
@@ -57,7 +81,10 @@ func (k *keeper) clean(s *sweep, n int64) error {
 	}
 	for _, u := range s.files {
 		if !k.cleanable(u) {
-			break
+			if err := flush(); err != nil {
+				return err
+			}
+			continue
 		}
 		sparse, err := s.sparse(u, n)
 		if err != nil {
@@ -67,8 +94,8 @@ func (k *keeper) clean(s *sweep, n int64) error {
 		if sparse {
 			bytes = u.seg.liveBytes
 		}
-		joins := sparse || bytes < k.log.opts.SegmentBytes/32 && !u.unsettled && u.count != u.seg.keptAt
-		if !joins || runBytes+bytes > k.log.opts.SegmentBytes/2 || len(run) == maxRun {
+		joins := sparse || bytes < k.store.opts.SegmentBytes/32 && !u.unsettled && u.count != u.seg.keptAt
+		if !joins || runBytes+bytes > k.store.opts.SegmentBytes/2 || len(run) == maxRun {
 			if err := flush(); err != nil {
 				return err
 			}
@@ -90,7 +117,7 @@ func (k *keeper) rewrite(s *sweep, run []*usage) error {
 	pack.packed, pack.first, pack.end = true, run[0].seg.first, run[len(run)-1].seg.end
 	var old []*segment
 	err := s.dir.publish(pack.name(), func(f vfs.File) error {
-		out := output{writeAt: func(p []byte, off int64) error { return k.log.space.write(f, p, off) }}
+		out := output{writeAt: func(p []byte, off int64) error { return k.store.space.write(f, p, off) }}
 		for _, u := range run {
 			if err := s.copyLive(u, pack, &out); err != nil {
 				return err
@@ -101,7 +128,7 @@ func (k *keeper) rewrite(s *sweep, run []*usage) error {
 		return out.flush()
 	})
 	if errors.Is(err, errKept) {
-		k.log.opts.Logger.Warn("a damaged file is kept until its messages are settled", "file", s.dir.path(run[len(old)].seg.name()))
+		k.store.opts.Logger.Warn("a damaged file is kept until its messages are settled", "file", s.dir.path(run[len(old)].seg.name()))
 		return errInterrupted // so that the others are tried again
 	}
 	if err != nil {

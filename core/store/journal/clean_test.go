@@ -2,7 +2,6 @@ package journal
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"slices"
 	"syscall"
@@ -103,17 +102,6 @@ func TestTheOlderCheckpointStaysUsable(t *testing.T) {
 			c.open(tiny(other))
 			c.close()
 		}
-	})
-}
-
-func TestBodiesThatAwaitTheirRecordsAreKept(t *testing.T) {
-	bubble(t, 1, func(t *testing.T, fs *crashfs.FS, d *driver) {
-		d.open(committing(tiny(fs), func(ctx context.Context, local Committer, batches []*Batch) error {
-			time.Sleep(time.Minute) // checkpoints and reviews come and go
-			return local.Commit(ctx, batches)
-		}))
-		d.fill(1, slices.Repeat([]int{900}, 5*groupBatches)...)
-		d.checkBodies()
 	})
 }
 

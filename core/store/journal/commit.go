@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"context"
 	"fmt"
 	"slices"
 )
@@ -78,21 +77,29 @@ func (l *Log) hurryLocked() {
 	}
 }
 
-func (l *Log) commitLoop(ctx context.Context, committer Committer) {
-	var group []*Batch
+// commitLoop is a single node's: a batch is committed once it is synced.
+func (l *Log) commitLoop() {
+	defer l.stop()
+	var group []*batch
 	var due []Waiter
+	last := l.applier.head.progress
 	for {
 		if group = l.take(group[:0]); len(group) == 0 {
-			break
+			return
 		}
 		for _, b := range group {
 			b.finish()
+			b.term = last.term
+			b.follow(last)
+			last = b.progress
 		}
-		if err := committer.Commit(ctx, group); err != nil {
+		if err := l.tail.write(l.ctx, group); err != nil {
 			l.fail(fmt.Errorf("commit: %w", err))
-			break
+			return
 		}
-		l.applier.enqueue(group)
+		for _, b := range group {
+			l.applier.enqueue(&b.frame, b.end)
+		}
 		due = l.advance(group, due[:0])
 		for _, w := range due {
 			w.Committed()
@@ -100,6 +107,9 @@ func (l *Log) commitLoop(ctx context.Context, committer Committer) {
 		clear(due)
 		clear(group)
 	}
+}
+
+func (l *Log) stop() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.stopped, l.waiters = true, nil
@@ -107,16 +117,12 @@ func (l *Log) commitLoop(ctx context.Context, committer Committer) {
 }
 
 // take waits for batches to commit. It returns none once there will be no more.
-func (l *Log) take(group []*Batch) []*Batch {
+func (l *Log) take(group []*batch) []*batch {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for l.err == nil {
 		if (l.urgent || l.closing || len(l.ready) > 0) && len(l.ready) < groupBatches {
-			l.cutOpenLocked()
-			if l.lazyArmed {
-				l.lazy.Stop()
-			}
-			l.urgent, l.lazyArmed = false, false
+			l.cutWantedLocked()
 		}
 		if n := min(len(l.ready), groupBatches); n > 0 || l.closing {
 			group = append(group, l.ready[:n]...)
@@ -129,20 +135,23 @@ func (l *Log) take(group []*Batch) []*Batch {
 }
 
 // advance moves the commit mark past group, and appends the waiters to call.
-func (l *Log) advance(group []*Batch, due []Waiter) []Waiter {
+func (l *Log) advance(group []*batch, due []Waiter) []Waiter {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err != nil {
 		return due
 	}
-	mark := group[len(group)-1].Index
+	var bytes int64
+	mark := group[len(group)-1].index
 	for _, b := range group {
-		l.space.uncommitted.Add(-b.size())
-		if len(l.free) < groupBatches && int64(cap(b.records)) <= 2*max(l.opts.BatchBytes, stageBytes) {
-			b.reset()
-			l.free = append(l.free, b)
-		}
+		bytes += b.contentBytes()
+		l.recycleLocked(b)
 	}
+	return l.advanceLocked(mark, bytes, due)
+}
+
+func (l *Log) advanceLocked(mark Mark, bytes int64, due []Waiter) []Waiter {
+	l.space.uncommitted.Add(-bytes)
 	l.committed.Store(uint64(mark))
 	l.moved.Broadcast()
 	l.waiters = slices.DeleteFunc(l.waiters, func(w waiting) bool {

@@ -35,11 +35,27 @@ type directory struct {
 	fail    func(error)   // told of a failed sync
 }
 
+// claim completes the options, and makes and locks the directory.
+func claim(opts Options) (Options, *directory, error) {
+	opts, err := opts.withDefaults()
+	if err != nil {
+		return opts, nil, err
+	}
+	if err := opts.FS.MkdirAll(opts.Dir); err != nil {
+		return opts, nil, fmt.Errorf("make the data directory: %w", err)
+	}
+	dir, err := lockDirectory(opts)
+	return opts, dir, err
+}
+
 func lockDirectory(opts Options) (*directory, error) {
 	d := &directory{fs: opts.FS, root: opts.Dir, fail: func(error) {}}
 	var err error
 	if d.lock, err = d.fs.Lock(d.path(lockName)); err != nil {
 		return nil, fmt.Errorf("lock the data directory %s: %w", d.root, err)
+	}
+	if err := d.settleInstall(); err != nil {
+		return nil, errors.Join(fmt.Errorf("finish installing a snapshot: %w", err), d.lock.Close())
 	}
 	return d, nil
 }
@@ -49,6 +65,18 @@ func (d *directory) open(name string) (vfs.File, error) { return d.fs.Open(d.pat
 func (d *directory) remove(name string) error           { return d.fs.Remove(d.path(name)) }
 func (d *directory) rename(from, to string) error       { return d.fs.Rename(d.path(from), d.path(to)) }
 func (d *directory) newNumber() uint64                  { return d.counter.Add(1) }
+
+func (d *directory) newNumbers(n uint64) numberRange {
+	end := d.counter.Add(n) + 1
+	return numberRange{end - n, end}
+}
+
+func (d *directory) removeAll(names []string) (err error) {
+	for _, name := range names {
+		err = errors.Join(err, d.remove(name))
+	}
+	return err
+}
 
 func (d *directory) newSegment() *segment {
 	return &segment{number: d.newNumber(), salt: rand.Uint64()}
@@ -85,17 +113,23 @@ func (d *directory) readFile(name string) (data []byte, err error) {
 	return data, err
 }
 
-// publish durably makes a file that appears whole or not at all.
-func (d *directory) publish(name string, write func(vfs.File) error) error {
-	temp := fileName(extTemp, d.newNumber())
-	f, err := d.fs.Create(d.path(temp))
+// create makes a file whose contents are durable, though its name is not yet.
+func (d *directory) create(name string, write func(vfs.File) error) error {
+	f, err := d.fs.Create(d.path(name))
 	if err != nil {
 		return err
 	}
 	if err = write(f); err == nil {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err == nil {
+	return errors.Join(err, f.Close())
+}
+
+// publish durably makes a file that appears whole or not at all.
+func (d *directory) publish(name string, write func(vfs.File) error) error {
+	temp := fileName(extTemp, d.newNumber())
+	err := d.create(temp, write)
+	if err == nil {
 		err = d.rename(temp, name)
 	}
 	if err != nil {
@@ -176,7 +210,9 @@ func (d *directory) list() (*listing, error) {
 		default:
 			continue
 		}
-		d.counter.Store(max(d.counter.Load(), f[0]))
+		if f[0] > d.counter.Load() { // never once the directory is in use
+			d.counter.Store(f[0])
+		}
 	}
 	byNumber := func(a, b *segment) int { return cmp.Compare(a.number, b.number) }
 	slices.SortFunc(ls.segments, byNumber)

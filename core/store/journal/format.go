@@ -53,7 +53,7 @@ func restart(d *directory, c *checkpoint) error {
 	if err := errors.Join(f.Close(), d.sync()); err != nil {
 		return err
 	}
-	seg.first, seg.end = c.nextBody, c.nextBody
+	seg.first, seg.end, c.settled = c.nextBody, c.nextBody, c.nextBody
 	c.at, c.rows = position{segment: seg.number}, append(c.rows, rowOf(seg, true))
 	for range 2 {
 		if _, err := c.write(d, plainWrite); err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -21,24 +23,30 @@ const (
 // keeper writes checkpoints and cleans up. Enough bytes logged force a
 // checkpoint. A review, which goes by the clock, writes one only if it pays.
 type keeper struct {
-	log         *Log
+	store       *store
 	active, due chan struct{}
 	// The volume at which a checkpoint is due.
 	dueBytes, dueRecordBytes atomic.Int64
+	// How many snapshots are open, and how many have been closed.
+	snapshots, released atomic.Int64
 
-	checkpoints []checkpointFile // the older, if any, and the newer
-	saved       volume           // as of the newer
-	seen        int64            // bytes at the last tick
-	reviewed    int64            // bytes at the last complete review, or -1
-	calm, still int              // ticks of little traffic, and of none
-	lastReview  time.Time
-	lastCost    time.Duration
-	retryAt     time.Time
+	mu sync.Mutex // held while a sweep is in use
+
+	claims         claims // as of the last attempt
+	reviewedClaims claims
+	checkpoints    []checkpointFile // the older, if any, and the newer
+	saved          volume           // as of the newer
+	seen           int64            // bytes at the last tick
+	reviewed       int64            // bytes at the last complete review, or -1
+	calm, still    int              // ticks of little traffic, and of none
+	lastReview     time.Time
+	lastCost       time.Duration
+	retryAt        time.Time
 }
 
-func newKeeper(l *Log, checkpoints []checkpointFile) *keeper {
+func newKeeper(s *store, checkpoints []checkpointFile) *keeper {
 	k := &keeper{
-		log: l, checkpoints: checkpoints, reviewed: -1, lastReview: time.Now(),
+		store: s, checkpoints: checkpoints, reviewed: -1, lastReview: time.Now(),
 		active: make(chan struct{}, 1), due: make(chan struct{}, 1),
 	}
 	k.schedule()
@@ -50,14 +58,14 @@ func (k *keeper) newest() checkpointFile { return k.checkpoints[len(k.checkpoint
 // schedule spaces checkpoints so that they are a small part of what is written,
 // yet replay stays short. Replay reads records and skips bodies.
 func (k *keeper) schedule() {
-	least, size := k.log.opts.CheckpointBytes, k.newest().size
+	least, size := k.store.opts.CheckpointBytes, k.newest().size
 	k.dueBytes.Store(k.saved.bytes + max(least, min(32*size, 8*least), 2*size))
 	k.dueRecordBytes.Store(k.saved.recordBytes + max(least/4, size))
-	k.log.space.checkpointBytes.Store(size)
+	k.store.space.checkpointBytes.Store(size)
 }
 
 func (k *keeper) isDue() bool {
-	a := k.log.applier
+	a := k.store.applier
 	return a.bytes.Load() >= k.dueBytes.Load() || a.recordBytes.Load() >= k.dueRecordBytes.Load()
 }
 
@@ -84,7 +92,7 @@ func (k *keeper) keepLoop(ctx context.Context) {
 				continue
 			}
 			ticker.Stop()
-			k.log.applier.forgetInitial()
+			k.store.applier.forgetInitial()
 			k.sleep(ctx)
 			ticker.Reset(tickEvery)
 		}
@@ -93,7 +101,7 @@ func (k *keeper) keepLoop(ctx context.Context) {
 
 // sleep returns once something has been committed.
 func (k *keeper) sleep(ctx context.Context) {
-	for ctx.Err() == nil && k.log.applier.bytes.Load() == k.seen {
+	for ctx.Err() == nil && k.store.applier.bytes.Load() == k.seen {
 		select {
 		case <-ctx.Done():
 		case <-k.active:
@@ -103,13 +111,13 @@ func (k *keeper) sleep(ctx context.Context) {
 
 // tick reports whether there is more to do even if nothing is committed.
 func (k *keeper) tick(ctx context.Context) bool {
-	l := k.log
-	bytes := l.applier.bytes.Load()
+	s := k.store
+	bytes := s.applier.bytes.Load()
 	k.calm, k.still = k.calm+1, k.still+1
 	if bytes > k.seen {
 		k.still = 0
 	}
-	if bytes > k.seen+l.opts.smallSegmentBytes()/32 {
+	if bytes > k.seen+s.opts.smallSegmentBytes()/32 {
 		k.calm = 0
 	}
 	k.seen = bytes
@@ -117,32 +125,38 @@ func (k *keeper) tick(ctx context.Context) bool {
 	var rolled, small bool
 	var err error
 	if k.calm >= relaxTicks {
-		l.space.relax()
-		l.dropBuffers()
+		s.space.relax()
+		s.owner.dropBuffers()
 	}
 	if k.calm >= reviewTicks {
-		if rolled, small, err = l.tail.shrink(); rolled {
+		if rolled, small, err = s.tail.shrink(); rolled {
 			k.reviewed = -1
 		}
 	}
 	if k.still > 0 && err == nil {
-		err = l.tail.seal()
+		err = s.tail.seal()
 	}
 	if err != nil {
-		l.fail(fmt.Errorf("write to the log: %w", err))
+		s.owner.fail(fmt.Errorf("write to the log: %w", err))
 		return true
+	}
+	// Nothing says when a claim ends, so keep looking while there is one.
+	claimed := k.snapshots.Load() > 0
+	claims := k.currentClaims()
+	if claims != k.reviewedClaims {
+		k.reviewed = -1
 	}
 	if k.reviewed != bytes && k.timeToReview() {
 		k.attempt(ctx, k.review)
 	}
-	return k.still < reviewTicks || !small || k.reviewed != bytes
+	return k.still < reviewTicks || !small || k.reviewed != bytes || claimed || claims.from != math.MaxUint64
 }
 
 func (k *keeper) timeToReview() bool {
 	switch rested := time.Since(k.lastReview); {
 	case k.still >= reviewTicks:
 		return true
-	case k.log.Full():
+	case k.store.space.full.Load():
 		return rested >= 2*k.lastCost
 	case k.calm >= reviewTicks:
 		return rested >= max(reviewTicks*tickEvery, restFactor*k.lastCost)
@@ -158,13 +172,16 @@ func (k *keeper) attempt(ctx context.Context, job func(*sweep) error) {
 	if start.Before(k.retryAt) {
 		return
 	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.claims = k.currentClaims()
 	s, err := k.sweep(ctx)
 	if err == nil {
 		err = job(s)
 	}
 	k.lastReview, k.lastCost = time.Now(), time.Since(start)
 	if err != nil && !errors.Is(err, errInterrupted) && ctx.Err() == nil {
-		k.log.opts.Logger.Warn("cannot checkpoint or clean up; will try again", "err", err)
+		k.store.opts.Logger.Warn("cannot checkpoint or clean up; will try again", "err", err)
 		k.retryAt = time.Now().Add(reviewTicks * tickEvery)
 	}
 }
@@ -176,19 +193,19 @@ func (k *keeper) force(s *sweep) error {
 
 // review checkpoints if that frees more than it writes, or shortens the next start.
 func (k *keeper) review(s *sweep) error {
-	if k.log.Full() { // make room for the checkpoints first
+	if k.store.space.full.Load() { // make room for the checkpoints first
 		if err := k.dropDead(s); err != nil {
 			return err
 		}
 	}
 	size := int64(len(s.records))
-	gain, upTo, err := s.reclaimable(2)
+	gain, upTo, err := s.reclaimable(2, k.spares)
 	if err != nil {
 		return err
 	}
-	pays := gain > 2*size || gain > 0 && k.log.Full()
+	pays := gain > 2*size || gain > 0 && k.store.space.full.Load()
 	for _, c := range k.checkpoints {
-		pays = pays || c.size > 2*size+k.log.opts.smallSegmentBytes()+int64(len(s.files))*rowBytes
+		pays = pays || c.size > 2*size+k.store.opts.smallSegmentBytes()+int64(len(s.files))*rowBytes
 	}
 	if pays || k.worthSaving(s.volume, size) {
 		err = k.save(s)
@@ -201,18 +218,18 @@ func (k *keeper) review(s *sweep) error {
 		err = errors.Join(err, k.clean(s, 2))
 	}
 	if err == nil {
-		k.reviewed = s.volume.bytes
+		k.reviewed, k.reviewedClaims = s.volume.bytes, k.claims
 	}
 	return err
 }
 
 func (k *keeper) worthSaving(v volume, size int64) bool {
-	return len(k.checkpoints) < 2 || v.bytes-k.saved.bytes >= max(size, k.log.opts.smallSegmentBytes())
+	return len(k.checkpoints) < 2 || v.bytes-k.saved.bytes >= max(size, k.store.opts.smallSegmentBytes())
 }
 
 // finish checkpoints a closing log, if that makes the next start quicker.
 func (k *keeper) finish() {
-	if k.worthSaving(k.log.applier.volume(), k.newest().size) {
+	if k.worthSaving(k.store.applier.volume(), k.newest().size) {
 		k.attempt(context.Background(), k.save)
 	}
 }
@@ -223,8 +240,8 @@ func (k *keeper) save(s *sweep) error {
 	for _, u := range s.files {
 		c.rows = append(c.rows, rowOf(u.seg, !u.dead()))
 	}
-	c.rows = append(c.rows, row{number: s.current.number, needed: true, first: s.current.first, end: s.nextBody, used: s.at.offset, largest: unknownSize})
-	file, err := c.write(k.log.dir, k.log.space.write)
+	c.rows = append(c.rows, s.currentRow())
+	file, err := c.write(k.store.dir, k.store.space.write)
 	if err != nil {
 		return err
 	}
@@ -232,7 +249,7 @@ func (k *keeper) save(s *sweep) error {
 	k.checkpoints, k.saved = []checkpointFile{k.newest(), file}, s.volume
 	k.schedule()
 	for _, old := range stale {
-		err = errors.Join(err, k.log.dir.remove(old.name()))
+		err = errors.Join(err, k.store.dir.remove(old.name()))
 	}
 	return err
 }

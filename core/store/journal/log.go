@@ -1,38 +1,33 @@
 package journal
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// Log is an open log. Its methods are safe for concurrent use.
+// Log is what a core appends to: a single node's data directory, or one term of
+// a Replica that leads. Its methods are safe for concurrent use.
 type Log struct {
-	opts    Options
-	dir     *directory
-	catalog *catalog
-	space   *space
-	tail    *tail
-	applier *applier
-	keeper  *keeper
+	*store
 
-	committed atomic.Uint64
-	failed    chan struct{}
-
-	cancel                           context.CancelFunc
-	committing, applying, background sync.WaitGroup
-	close                            func() error
+	committed  atomic.Uint64
+	failed     chan struct{}
+	onSpace    atomic.Pointer[func()]
+	heldBack   atomic.Bool // by the cluster
+	revoked    atomic.Bool // its term is over, so the ids of its bodies may mean others
+	committing sync.WaitGroup
+	close      func() error
+	interrupt  func() // told when it fails
 
 	mu        sync.Mutex
 	work      sync.Cond // there may be something to commit
 	moved     sync.Cond // the commit mark moved, or never will again
 	writer    Writer
-	open      *Batch // its records are in writer until it is cut
-	ready     []*Batch
-	free      []*Batch
+	open      *batch // its records are in writer until it is cut
+	ready     []*batch
+	free      []*batch
 	nextIndex Mark // the open batch's
 	nextBody  BodyID
 	urgent    bool // the open batch is wanted now
@@ -40,54 +35,50 @@ type Log struct {
 	lazyArmed bool
 	waiters   []waiting
 	closing   bool
-	stopped   bool // the committer has returned
+	stopped   bool // nothing more will be committed
 	err       error
 }
 
 // Open locks the directory, creating it if need be, and recovers its state into
-// m, which must be empty. The caller may use m until its first append or Close;
-// from then on only the log may.
+// m, which must be empty. From then on m is the log's; see Inspect.
 //
 // If synced data is damaged, Open changes nothing and the error wraps ErrCorrupt.
 func Open(opts Options, m Machine) (*Log, error) {
-	opts, err := opts.withDefaults()
+	opts, dir, err := claim(opts)
 	if err != nil {
 		return nil, err
 	}
-	if err := opts.FS.MkdirAll(opts.Dir); err != nil {
-		return nil, fmt.Errorf("make the data directory: %w", err)
-	}
-	dir, err := lockDirectory(opts)
-	if err != nil {
-		return nil, err
-	}
-	l := &Log{opts: opts, dir: dir, failed: make(chan struct{}), open: new(Batch)}
-	if err := l.recover(m); err != nil {
+	l := new(Log)
+	s := newStore(opts, dir, l)
+	if err := s.recover(&recovery{machine: m}); err != nil {
 		return nil, errors.Join(err, dir.lock.Close())
 	}
-	l.start()
+	l.init(s, s.tail.index, s.tail.nextBody)
+	l.close, l.interrupt, dir.fail = sync.OnceValue(l.shutDown), s.cancel, l.fail
+	if opts.OnSpace != nil {
+		l.OnSpace(opts.OnSpace)
+	}
+	s.start()
+	l.committing.Go(l.commitLoop)
 	return l, nil
 }
 
-func (l *Log) start() {
+func (l *Log) init(s *store, committed Mark, nextBody BodyID) {
+	l.store, l.failed, l.open = s, make(chan struct{}), new(batch)
 	l.work.L, l.moved.L, l.writer.log = &l.mu, &l.mu, l
-	l.nextIndex, l.nextBody = l.tail.index+1, l.tail.nextBody
-	l.committed.Store(uint64(l.tail.index))
+	l.nextIndex, l.nextBody = committed+1, nextBody
+	l.committed.Store(uint64(committed))
 	l.lazy = time.AfterFunc(time.Hour, l.hurry)
 	l.lazy.Stop()
-	l.close = sync.OnceValue(l.shutDown)
-	l.dir.fail = l.fail
+}
 
-	var committer Committer = l.tail
-	if l.opts.WrapCommitter != nil {
-		committer = l.opts.WrapCommitter(l.tail)
+// Inspect lends use the Machine, with all that is committed applied, and returns
+// its error. Nothing more is applied meanwhile, but use may append and wait.
+func (l *Log) Inspect(use func(Machine) error) error {
+	if err := l.Err(); err != nil {
+		return err
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	l.cancel = cancel
-	l.committing.Go(func() { l.commitLoop(ctx, committer) })
-	l.applying.Go(l.applier.applyLoop)
-	l.background.Go(func() { l.keeper.keepLoop(ctx) })
-	l.background.Go(func() { l.space.tendLoop(ctx) })
+	return l.applier.lend(use)
 }
 
 // Uncommitted returns how many appended bytes have yet to be committed.
@@ -95,10 +86,19 @@ func (l *Log) Uncommitted() int64 { return l.space.uncommitted.Load() }
 
 // Full reports whether publishers must be held back for want of disk space.
 // Appends are still accepted, and commit out of a reserve.
-func (l *Log) Full() bool { return l.space.full.Load() }
+func (l *Log) Full() bool { return l.space.full.Load() || l.heldBack.Load() }
 
-// Failed is closed once a write, sync or Apply has failed. Nothing more commits,
-// and appends are dropped. The owner should Close the log and Open it again.
+// OnSpace has changed called, with no lock held, after each later change of Full.
+func (l *Log) OnSpace(changed func()) { l.onSpace.Store(&changed) }
+
+func (l *Log) spaceChanged() {
+	if changed := l.onSpace.Load(); changed != nil {
+		(*changed)()
+	}
+}
+
+// Failed is closed once a write, sync or Apply has failed, or a leader has been
+// deposed. Nothing more commits, and appends are dropped. The owner should Close the log.
 func (l *Log) Failed() <-chan struct{} { return l.failed }
 
 // Err returns why the log failed, or nil.
@@ -115,36 +115,31 @@ func (l *Log) fail(err error) {
 		return
 	}
 	l.err, l.ready, l.waiters = err, nil, nil
-	l.space.uncommitted.Store(0)
+	if !l.stopped { // or else the count may be a later term's
+		l.space.uncommitted.Store(0)
+	}
+	l.interrupt()
 	close(l.failed)
-	l.cancel()
 	l.work.Signal()
 	l.moved.Broadcast()
 }
 
-// Close commits what is pending, seals the log and unlocks the directory. It
-// returns Err if the log has failed. Later appends are dropped.
+// Close commits what is pending, and returns Err if the log has failed. Later
+// appends are dropped. A single node's directory is sealed and unlocked; a
+// Replica stays open.
 func (l *Log) Close() error { return l.close() }
 
-func (l *Log) shutDown() error {
+func (l *Log) beginClosing() {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.closing = true
 	l.lazy.Stop()
 	l.work.Signal()
-	l.mu.Unlock()
+}
+
+func (l *Log) shutDown() error {
+	l.beginClosing()
 	l.cancel()
 	l.committing.Wait()
-	l.background.Wait()
-
-	if l.Err() == nil {
-		l.keeper.finish()
-		if err := l.tail.seal(); err != nil {
-			l.fail(fmt.Errorf("seal: %w", err))
-		}
-	}
-	l.applier.stop()
-	l.applying.Wait()
-	l.catalog.close()
-	l.space.close()
-	return errors.Join(l.Err(), l.tail.close(), l.dir.lock.Close())
+	return errors.Join(l.store.close(true), l.dir.lock.Close())
 }

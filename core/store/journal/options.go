@@ -13,17 +13,19 @@ var (
 	ErrCorrupt = errors.New("the data directory is damaged")
 	// ErrDamaged says that a body fails its checksum or cannot be found in its file.
 	ErrDamaged = errors.New("the body is damaged")
-	// ErrGone says that the log does not hold a body, or no longer.
-	ErrGone = errors.New("the body is gone")
+	// ErrGone says that the log does not hold a body or an entry, or no longer.
+	ErrGone = errors.New("it is not in the log")
 	// ErrClosed says that the log was closed.
 	ErrClosed = errors.New("the log is closed")
+	// ErrDeposed says that a Leader's term is over.
+	ErrDeposed = errors.New("this node is no longer the leader")
 )
 
 // Mark is the index of a batch. Zero is always committed.
 type Mark uint64
 
 // BodyID names a body. Ids start at 1, ascend in append order, stay below 1<<62
-// and are never reused once durable.
+// and are never reused once committed.
 type BodyID uint64
 
 // Machine is the committed state, which the log's records build.
@@ -57,9 +59,9 @@ type Options struct {
 	CheckpointBytes int64
 	// BatchBytes is where batches are cut: 512 KiB by default.
 	BatchBytes int64
+	// KeepBytes bounds what Replica.Keep spares: 256 MiB by default.
+	KeepBytes int64
 
-	// WrapCommitter replaces what commits batches. It is given the local write and sync.
-	WrapCommitter func(local Committer) Committer
 	// OnSpace is called, with no lock held, after Full has changed.
 	OnSpace func()
 }
@@ -68,7 +70,7 @@ func (o Options) withDefaults() (Options, error) {
 	switch {
 	case o.Dir == "":
 		return o, errors.New("no data directory is set")
-	case min(o.MinFreeBytes, o.SegmentBytes, o.CheckpointBytes, o.BatchBytes) < 0:
+	case min(o.MinFreeBytes, o.SegmentBytes, o.CheckpointBytes, o.BatchBytes, o.KeepBytes) < 0:
 		return o, errors.New("the log's sizes must not be negative")
 	case o.BatchBytes > 1<<30:
 		return o, errors.New("the log's batch size must not exceed 1 GiB")
@@ -80,6 +82,7 @@ func (o Options) withDefaults() (Options, error) {
 	o.SegmentBytes = cmp.Or(o.SegmentBytes, 16<<20)
 	o.CheckpointBytes = cmp.Or(o.CheckpointBytes, 64<<20)
 	o.BatchBytes = cmp.Or(o.BatchBytes, 512<<10)
+	o.KeepBytes = cmp.Or(o.KeepBytes, 256<<20)
 	return o, nil
 }
 

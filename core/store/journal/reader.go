@@ -15,6 +15,7 @@ var windows = sync.Pool{New: func() any { return new([windowBytes]byte) }}
 // goroutine at a time.
 type Reader struct {
 	catalog *catalog
+	log     *Log    // nil during a repair
 	scan    scanner // its file is set only while seg is pinned
 	seg     *segment
 	last    BodyID // the last body read from seg
@@ -23,11 +24,20 @@ type Reader struct {
 }
 
 // NewReader returns a Reader, which holds no buffer until it is used.
-func (l *Log) NewReader() *Reader { return &Reader{catalog: l.catalog} }
+func (l *Log) NewReader() *Reader { return &Reader{catalog: l.catalog, log: l} }
 
 // Read returns a verified copy of a body. The error wraps ErrDamaged, ErrGone or
 // ErrClosed; any other is from the file system, and trying again may succeed.
 func (r *Reader) Read(id BodyID) ([]byte, error) {
+	body, err := r.read(id)
+	// Only now, since the term may have ended, and the id been reused, during the read.
+	if r.log != nil && r.log.revoked.Load() {
+		return nil, fmt.Errorf("read body %d: %w", id, ErrClosed)
+	}
+	return body, err
+}
+
+func (r *Reader) read(id BodyID) ([]byte, error) {
 	if len(r.scan.window) > 0 && id > r.last {
 		if body, _, _ := r.find(id, r.next); body != nil {
 			return body, nil

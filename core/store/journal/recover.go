@@ -13,6 +13,9 @@ type recovery struct {
 	machine Machine
 	files   *listing
 	report  *Report // set during a repair, which notes damage and goes on
+	// newMachine is set for a Replica, whose Machine is given only the checkpoint.
+	newMachine func() Machine
+	keepTemps  bool // they belong to snapshots that are being received
 
 	base       *checkpoint
 	usable     []checkpointFile // up to the one that base came from
@@ -22,6 +25,8 @@ type recovery struct {
 	leftovers  []*segment // those that a clean-up or a torn write left behind
 	state      []byte     // the Machine's checkpoint, once taken
 }
+
+func (r *recovery) replicated() bool { return r.newMachine != nil }
 
 // damage stops a start-up, and is noted by a repair.
 func (r *recovery) damage(name string, off int64, format string, args ...any) error {
@@ -136,6 +141,9 @@ func (r *recovery) assemble() error {
 		return nil
 	}
 	// A clean-up since the checkpoint may have dropped them, if their bodies are dead by now.
+	if r.replicated() {
+		return r.rehearse()
+	}
 	live := make([]bool, len(missing))
 	err := r.machine.Bodies(r.checkpointRecords(), func(id BodyID) {
 		i, _ := slices.BinarySearchFunc(missing, id+1, func(m row, id BodyID) int { return cmp.Compare(m.end, id) })
@@ -149,6 +157,15 @@ func (r *recovery) assemble() error {
 		}
 	}
 	return err
+}
+
+// rehearse recovers as a single node would, into a Machine that is thrown away.
+func (r *recovery) rehearse() error {
+	files, err := r.dir.list()
+	if err != nil {
+		return err
+	}
+	return (&recovery{dir: r.dir, machine: r.newMachine(), files: files}).run()
 }
 
 // supersede sorts files by id, and leaves out those that a later pack stands for.
@@ -170,70 +187,72 @@ func supersede(all []*segment) []*segment {
 }
 
 // recover loads the directory, makes what it found durable, and builds the log's parts.
-func (l *Log) recover(m Machine) error {
-	files, err := l.dir.list()
+func (s *store) recover(r *recovery) error {
+	files, err := s.dir.list()
 	if err == nil && files.unused() {
-		if err = restart(l.dir, &checkpoint{progress: progress{nextBody: 1}}); err == nil {
-			files, err = l.dir.list()
+		if err = restart(s.dir, &checkpoint{progress: progress{nextBody: 1}}); err == nil {
+			files, err = s.dir.list()
 		}
 	}
 	if err != nil {
 		return err
 	}
-	r := &recovery{dir: l.dir, machine: m, files: files}
+	r.dir, r.files = s.dir, files
 	if err := r.run(); err != nil {
 		return err
 	}
 	// Names and bytes that a killed process left may be only in the page cache.
-	if err := errors.Join(l.dir.sync(), r.replay.rewriteUnsynced()); err != nil {
+	if err := errors.Join(s.dir.sync(), r.replay.rewriteUnsynced()); err != nil {
 		return err
 	}
 
 	last := r.segments[len(r.segments)-1]
-	l.catalog = newCatalog(l.dir, r.segments)
-	l.space = newSpace(&l.opts, l.dir, l.catalog, files)
-	l.keeper = newKeeper(l, r.usable[max(0, len(r.usable)-2):])
-	l.applier = newApplier(l, m, snapshot{
-		progress: r.replay.progress, at: position{last.number, last.used}, settled: r.replay.nextBody,
-		volume: r.replay.volume, records: r.checkpointRecords(),
-	})
-	file, err := l.dir.open(last.name())
+	s.catalog = newCatalog(s.dir, r.segments)
+	s.space = newSpace(&s.opts, s.dir, s.catalog, files)
+	s.keeper = newKeeper(s, r.usable[max(0, len(r.usable)-2):])
+	applied := state{progress: r.base.progress, at: r.base.at, records: r.checkpointRecords()}
+	if !r.replicated() {
+		r.replay.settled = r.replay.nextBody // no record can come for them now
+		applied.progress, applied.at, applied.volume = r.replay.progress, position{last.number, last.used}, r.replay.volume
+	}
+	s.applier = newApplier(s, r.machine, applied)
+	file, err := s.dir.open(last.name())
 	if err != nil {
 		return err
 	}
-	l.tail = &tail{log: l, progress: r.replay.progress, synced: r.replay.index}
-	l.tail.enter(last, file)
-	if err = l.tail.trim(); err == nil {
-		err = l.tidy(r)
+	s.tail = &tail{store: s, progress: r.replay.progress, synced: r.replay.index}
+	s.tail.enter(last, file)
+	if err = s.tail.trim(); err == nil {
+		err = s.tidy(r)
 	}
 	if err == nil {
-		_, err = l.space.look()
-		l.space.changed.Store(false)
+		_, err = s.space.look()
+		s.space.changed.Store(false)
 	}
 	if err != nil {
 		return errors.Join(err, file.Close())
 	}
 	if r.replay.torn {
-		l.opts.Logger.Info("trimmed a write that was cut short", "file", l.dir.path(last.name()), "offset", last.used)
+		s.opts.Logger.Info("trimmed a write that was cut short", "file", s.dir.path(last.name()), "offset", last.used)
 	}
 	return nil
 }
 
 // tidy clears away what recovery found no use for.
-func (l *Log) tidy(r *recovery) (err error) {
+func (s *store) tidy(r *recovery) (err error) {
 	for _, file := range r.unreadable {
-		aside := l.dir.asideName(file.name())
-		l.opts.Logger.Warn("a checkpoint is damaged; recovered all from the one before it", "kept_as", l.dir.path(aside))
-		err = errors.Join(err, l.dir.rename(file.name(), aside))
+		aside := s.dir.asideName(file.name())
+		s.opts.Logger.Warn("a checkpoint is damaged; recovered all from the one before it", "kept_as", s.dir.path(aside))
+		err = errors.Join(err, s.dir.rename(file.name(), aside))
 	}
 	for _, file := range r.usable[:max(0, len(r.usable)-2)] {
-		err = errors.Join(err, l.dir.remove(file.name()))
+		err = errors.Join(err, s.dir.remove(file.name()))
 	}
-	for _, name := range r.files.temps {
-		err = errors.Join(err, l.dir.remove(name))
+	if !r.keepTemps {
+		err = errors.Join(err, s.dir.removeAll(r.files.temps))
 	}
 	for _, seg := range r.leftovers {
-		err = errors.Join(err, l.space.recycle(seg))
+		err = errors.Join(err, s.space.recycle(seg))
 	}
 	return err
 }

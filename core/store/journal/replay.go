@@ -165,10 +165,12 @@ func (p *replay) apply(e *extent) error {
 		}
 		return nil
 	}
+	e.follow(p.progress)
 	p.progress, e.seg.used, e.seg.end = e.progress, e.end(), e.nextBody
-	p.volume.bytes += e.size()
-	p.volume.recordBytes += int64(len(e.records))
-	if len(e.records) == 0 {
+	if p.replicated() {
+		return nil
+	}
+	if p.volume.add(&e.frame); len(e.machineRecords()) == 0 {
 		return nil
 	}
 	if err := p.machine.Apply(e.records); err != nil {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"sort"
 	"sync"
+	"sync/atomic"
 
 	"github.com/warrenmq/warren/core/store/vfs"
 )
@@ -27,7 +28,8 @@ type segment struct {
 	packed       bool
 	first        BodyID
 
-	loading sync.Mutex // held while the file is opened or indexed
+	loading sync.Mutex   // held while the file is opened or indexed
+	held    atomic.Int32 // by this many snapshots
 
 	// These are guarded by catalog.mu, and fixed once the log has left the segment.
 	end     BodyID // it holds ids in [first, end)
@@ -41,6 +43,7 @@ type segment struct {
 	file      vfs.File
 	pins      int
 	lastUse   uint64
+	gone      bool // from the catalog
 
 	// These are the keeper's: what was live when it last measured, if it has.
 	liveBodies, liveBytes int64

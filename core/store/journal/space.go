@@ -92,7 +92,7 @@ func (s *space) relax() {
 	}
 }
 
-func (s *space) tendLoop(ctx context.Context) {
+func (s *space) tendLoop(ctx context.Context, changed func()) {
 	poll := time.NewTimer(idlePoll)
 	defer poll.Stop()
 	var failing, wasFull bool
@@ -105,8 +105,8 @@ func (s *space) tendLoop(ctx context.Context) {
 				s.opts.Logger.Info("there is disk space again", "dir", s.dir.root, "free", b.disk)
 			}
 		}
-		if s.changed.Swap(false) && s.opts.OnSpace != nil {
-			s.opts.OnSpace()
+		if s.changed.Swap(false) {
+			changed()
 		}
 		var more bool
 		if err == nil {

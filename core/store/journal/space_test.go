@@ -50,8 +50,9 @@ func TestAFullDiskDrainsAndClears(t *testing.T) {
 					var calls atomic.Int32
 					open := func() {
 						opts := roomy(fs)
-						opts.MinFreeBytes, opts.OnSpace = minFree, func() { calls.Add(1) }
+						opts.MinFreeBytes = minFree
 						d.open(opts)
+						d.log.OnSpace(func() { calls.Add(1) })
 					}
 					open()
 					for range 2 {
@@ -87,9 +88,10 @@ func TestFullFollowsOtherPrograms(t *testing.T) {
 	bubble(t, 1, func(t *testing.T, fs *crashfs.FS, d *driver) {
 		changes := make(chan struct{}, 9)
 		opts := roomy(fs)
-		opts.MinFreeBytes, opts.OnSpace = 1<<20, func() { changes <- struct{}{} }
+		opts.MinFreeBytes = 1 << 20
 		fs.SetCapacity(1 << 20)
 		d.open(opts)
+		d.log.OnSpace(func() { changes <- struct{}{} })
 		for _, full := range []bool{true, false, true} {
 			idle()
 			if d.log.Full() != full || len(changes) != 0 {

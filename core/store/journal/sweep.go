@@ -16,12 +16,12 @@ const cleanFor = time.Second
 
 var errInterrupted = errors.New("clean-up was interrupted")
 
-// sweep is a snapshot, and which bodies it needs of the files before it.
+// sweep is a state, and which bodies it needs of the files before it.
 type sweep struct {
-	snapshot
+	state
 	dir     *directory
 	files   []*usage
-	current *segment     // the one that the snapshot's position is in
+	current *segment     // the one that the state's position is in
 	pause   func() error // says whether to stop
 }
 
@@ -72,19 +72,19 @@ func (u *usage) holds(it item) bool {
 }
 
 func (k *keeper) sweep(ctx context.Context) (*sweep, error) {
-	snap := k.log.applier.snapshot()
-	if snap == nil {
-		return nil, errInterrupted
+	now, err := k.store.applier.state()
+	if err != nil {
+		return nil, err
 	}
 	start := time.Now()
-	s := &sweep{snapshot: *snap, dir: k.log.dir, pause: func() error {
+	s := &sweep{state: now, dir: k.store.dir, pause: func() error {
 		if ctx.Err() != nil || k.isDue() && time.Since(start) > cleanFor {
 			return errInterrupted
 		}
 		return nil
 	}}
 	var segments []*segment
-	segments, s.current, s.at = k.log.catalog.split(s.at)
+	segments, s.current, s.at = k.store.catalog.split(s.at)
 	for _, seg := range segments {
 		s.files = append(s.files, &usage{seg: seg, unsettled: seg.end > s.settled})
 	}
@@ -92,7 +92,7 @@ func (k *keeper) sweep(ctx context.Context) (*sweep, error) {
 		return s, nil
 	}
 	last := s.files[0]
-	err := k.log.applier.machine.Bodies(s.records, func(id BodyID) {
+	err = k.store.applier.machine.Bodies(s.records, func(id BodyID) {
 		if id < last.seg.first || id >= last.seg.end {
 			i := holder(segments, id)
 			if i < 0 {
@@ -109,6 +109,11 @@ func (k *keeper) sweep(ctx context.Context) (*sweep, error) {
 		u.tally()
 	}
 	return s, nil
+}
+
+// currentRow describes the segment that the state's position is in, as far as that.
+func (s *sweep) currentRow() row {
+	return row{number: s.current.number, needed: true, first: s.current.first, end: s.nextBody, used: s.at.offset, largest: unknownSize}
 }
 
 // sparse reports whether at most one part in n of a file is live. If so,
@@ -162,8 +167,11 @@ func (s *sweep) scan(u *usage, visit func(*scanner, item) error) (damaged bool, 
 
 // reclaimable returns how many bytes a clean-up would free once checkpoints
 // allow, and the number of the last segment that it would touch.
-func (s *sweep) reclaimable(n int64) (gain int64, upTo uint64, err error) {
+func (s *sweep) reclaimable(n int64, spared func(*segment) bool) (gain int64, upTo uint64, err error) {
 	for _, u := range s.files {
+		if spared(u.seg) {
+			continue
+		}
 		if u.dead() {
 			gain += max(u.seg.size, 1)
 		} else if sparse, err := s.sparse(u, n); err != nil {

@@ -3,20 +3,19 @@ package journal
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/warrenmq/warren/core/store/vfs"
 )
 
-// tail is the local Committer: it writes to the last segment and syncs it.
+// tail writes to the last segment and syncs it.
 //
 // A segment is synced, link and all, before anything is written to the next. So
 // whatever was not synced lies in one file, and a frame in a later file proves
 // that all before it was.
 type tail struct {
-	log *Log
+	store *store
 
 	// mu is held while waiting for disk space, so the keeper only ever tries it.
 	mu sync.Mutex
@@ -29,8 +28,8 @@ type tail struct {
 	head      [linkBytes]byte
 	syncs     int64 // of this segment
 	sealed    bool
-	ctx       context.Context // of the Commit in progress, which alone waits for space
-	hasBodies bool            // whether that Commit has any
+	ctx       context.Context // of the write in progress, which alone waits for space
+	hasBodies bool            // whether that write has any
 }
 
 func (t *tail) enter(seg *segment, file vfs.File) {
@@ -41,25 +40,22 @@ func (t *tail) enter(seg *segment, file vfs.File) {
 
 func (t *tail) writeAt(p []byte, off int64) error {
 	if t.ctx == nil {
-		return t.log.space.write(t.file, p, off)
+		return t.store.space.write(t.file, p, off)
 	}
-	return t.log.space.writePatiently(t.ctx, t.file, p, off, !t.hasBodies)
+	return t.store.space.writePatiently(t.ctx, t.file, p, off, !t.hasBodies)
 }
 
-// Commit implements Committer.
-func (t *tail) Commit(ctx context.Context, batches []*Batch) error {
+// write syncs the batches that come next. It waits for disk space until ctx is done.
+func (t *tail) write(ctx context.Context, batches []*batch) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.ctx = ctx
-	t.hasBodies = slices.ContainsFunc(batches, func(b *Batch) bool { return b.itemBytes > 0 })
+	t.hasBodies = slices.ContainsFunc(batches, func(b *batch) bool { return b.itemBytes > 0 })
 	defer func() { t.ctx = nil }()
 	for _, b := range batches {
-		if b.Index != t.index+1 {
-			return fmt.Errorf("batch %d does not follow batch %d", b.Index, t.index)
-		}
 		if t.overflowedBy(b) {
 			// If the next segment is not ready, this one grows: a commit never waits for it.
-			if next := t.log.space.takeNext(t.out.off / max(t.syncs, 1)); next != nil {
+			if next := t.store.space.takeNext(t.out.off / max(t.syncs, 1)); next != nil {
 				t.roll(next)
 			}
 		}
@@ -69,18 +65,46 @@ func (t *tail) Commit(ctx context.Context, batches []*Batch) error {
 }
 
 // overflowedBy reports whether b belongs in a new segment. A body's chunks stay together.
-func (t *tail) overflowedBy(b *Batch) bool {
+func (t *tail) overflowedBy(b *batch) bool {
 	var first item
 	if len(b.items) > 0 {
 		first = decodeItem(b.items, 0)
 	}
-	need := sealBytes + b.size() + int64(first.rest) + linkBytes
-	return t.out.off > 0 && !first.continues() && t.out.off+need > max(t.seg.size, t.log.opts.smallSegmentBytes())
+	// Raft's own entries can fall between chunks. A new term's first entry can be
+	// cut again, and the next chunk take its place.
+	if first.continues() || t.unsettled() && (b.inert() || b.term != t.term) {
+		return false
+	}
+	need := b.size() + int64(first.rest) + linkBytes
+	return t.out.off > 0 && t.out.off+need > max(t.seg.size, t.store.opts.smallSegmentBytes())
 }
 
-func (t *tail) put(b *Batch) {
-	t.progress, t.sealed = b.progress(), false
-	t.putFrame(frame{kind: kindBatch, batchType: b.Type, records: b.records, itemBytes: b.itemBytes})
+func (t *tail) put(b *batch) {
+	t.progress, t.sealed, b.kind = b.progress, false, kindBatch
+	t.putFrame(b.frame)
+	if b.shared {
+		t.putShared(b.items)
+	} else {
+		t.putOwn(b)
+	}
+	b.end = position{t.seg.number, t.out.off}
+}
+
+// putShared stamps copies of the headers.
+func (t *tail) putShared(items []byte) {
+	for header := t.head[:itemHeaderBytes]; len(items) > 0; {
+		copy(header, items)
+		stamp(header, t.seg.salt, t.out.off)
+		it := decodeItem(header, t.out.off)
+		t.indexer.note(it)
+		t.out.add(header)
+		t.out.add(items[itemHeaderBytes:][:it.size])
+		items = items[itemHeaderBytes:][it.size:]
+	}
+}
+
+// putOwn stamps the headers in place.
+func (t *tail) putOwn(b *batch) {
 	off := t.out.off
 	for header := range b.headers {
 		stamp(header, t.seg.salt, off)
@@ -91,7 +115,6 @@ func (t *tail) put(b *Batch) {
 	for piece := range b.pieces {
 		t.out.add(piece)
 	}
-	b.end = position{t.seg.number, t.out.off}
 }
 
 func (t *tail) putFrame(f frame) {
@@ -109,8 +132,8 @@ func (t *tail) sync(used int64) error {
 	if t.out.err == nil {
 		t.synced = t.index
 		t.syncs++
-		t.log.space.wrote(used - t.seg.used)
-		t.log.catalog.extend(t.seg, used, t.nextBody, &t.indexer)
+		t.store.space.wrote(used - t.seg.used)
+		t.store.catalog.extend(t.seg, used, t.nextBody, &t.indexer)
 	}
 	return t.out.err
 }
@@ -125,7 +148,7 @@ func (t *tail) roll(next *prepared) {
 	}
 	t.out.err = t.file.Close()
 	next.seg.first, next.seg.end = t.nextBody, t.nextBody
-	t.log.catalog.add(next.seg)
+	t.store.catalog.add(next.seg)
 	t.enter(next.seg, next.file)
 }
 
@@ -157,20 +180,20 @@ func (t *tail) writeSeal() (bool, error) {
 }
 
 // shrink leaves a large segment for a small one, so that it can be cleaned up.
-// It reports whether it did, and whether the segment is small now.
+// It reports whether it did, and whether that is all it can do until the next batch.
 func (t *tail) shrink() (rolled, small bool, err error) {
 	if !t.mu.TryLock() {
 		return false, false, nil
 	}
 	defer t.mu.Unlock()
-	if t.seg.size <= 2*t.log.opts.smallSegmentBytes() || t.out.err != nil {
+	if t.seg.size <= 2*t.store.opts.smallSegmentBytes() || t.unsettled() || t.out.err != nil {
 		return false, true, t.out.err
 	}
 	// Make sure of room for the link first, as a failed roll fails the log.
-	if err := t.log.space.write(t.file, make([]byte, linkBytes-sealBytes), t.out.off+sealBytes); err != nil {
+	if err := t.store.space.write(t.file, make([]byte, linkBytes-sealBytes), t.out.off+sealBytes); err != nil {
 		return false, false, nil
 	}
-	next := t.log.space.takeSmallNext()
+	next := t.store.space.takeSmallNext()
 	if next == nil {
 		return false, false, nil
 	}
@@ -199,12 +222,12 @@ func (t *tail) trim() error {
 	if err := t.file.Truncate(keep); err != nil {
 		return err
 	}
-	if err := t.file.Allocate(max(t.seg.size, t.log.opts.smallSegmentBytes())); err != nil && !vfs.IsNoSpace(err) {
+	if err := t.file.Allocate(max(t.seg.size, t.store.opts.smallSegmentBytes())); err != nil && !vfs.IsNoSpace(err) {
 		return err
 	}
 	size, err := t.file.Size()
-	t.log.catalog.mu.Lock()
+	t.store.catalog.mu.Lock()
 	t.seg.size, t.sealed = size, sealed
-	t.log.catalog.mu.Unlock()
+	t.store.catalog.mu.Unlock()
 	return errors.Join(err, t.file.Sync())
 }

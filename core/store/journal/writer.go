@@ -65,7 +65,7 @@ func (w *Writer) cutAhead() {
 	b := l.open
 	b.records = append(b.records, w.Records[w.sent:w.start]...)
 	w.sent = w.start
-	l.cutLocked(w.firstBody)
+	l.cutLocked(w.firstBody == l.nextBody)
 	l.open.items = slices.Grow(l.open.items, len(b.items))
 }
 
@@ -111,19 +111,41 @@ func (l *Log) droppingLocked() bool { return l.err != nil || l.closing }
 func (l *Log) cutOpenLocked() {
 	if l.open.itemBytes > 0 || len(l.writer.Records) > 0 {
 		l.open.records, l.writer.Records = l.writer.Records, l.open.records
-		l.cutLocked(l.nextBody)
+		l.cutLocked(true)
 	}
 }
 
-func (l *Log) cutLocked(settled BodyID) {
-	l.open.Index, l.open.nextBody, l.open.settled = l.nextIndex, l.nextBody, settled
+// cutWantedLocked ends the open batch for those who are waiting for it.
+func (l *Log) cutWantedLocked() {
+	l.cutOpenLocked()
+	if l.lazyArmed {
+		l.lazy.Stop()
+	}
+	l.urgent, l.lazyArmed = false, false
+}
+
+// cutLocked ends the open batch. It is closed if no body awaits its records.
+func (l *Log) cutLocked(closed bool) {
+	l.open.index, l.open.nextBody = l.nextIndex, l.nextBody
+	if closed && l.open.itemBytes > 0 {
+		l.open.batchType = typeClosed
+	}
 	l.nextIndex++
 	l.ready = append(l.ready, l.open)
+	l.work.Signal()
 	if n := len(l.free) - 1; n >= 0 {
 		l.open, l.free[n] = l.free[n], nil
 		l.free = l.free[:n]
 	} else {
-		l.open = new(Batch)
+		l.open = new(batch)
+	}
+}
+
+// recycleLocked keeps the buffers of a batch that is done with.
+func (l *Log) recycleLocked(b *batch) {
+	if len(l.free) < groupBatches && int64(cap(b.records)) <= 2*max(l.opts.BatchBytes, stageBytes) {
+		b.reset()
+		l.free = append(l.free, b)
 	}
 }
 
@@ -133,6 +155,6 @@ func (l *Log) dropBuffers() {
 	defer l.mu.Unlock()
 	l.free = nil
 	if l.open.itemBytes == 0 && len(l.writer.Records) == 0 {
-		*l.open, l.writer.Records = Batch{}, nil
+		*l.open, l.writer.Records = batch{}, nil
 	}
 }
