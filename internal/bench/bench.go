@@ -63,8 +63,9 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 			report.note(fmt.Sprintf("%s: no CPU or memory figures: %v", target.Name, target.processErr))
 		}
 		for _, s := range scenarios {
-			if !target.serves(s.scheme) {
-				report.note(fmt.Sprintf("%s: %s is left out, since no %s:// URL was given", target.Name, s.name, s.scheme))
+			// Most brokers are no cluster, which is worth a note only if that was asked for.
+			if lack := target.lacks(s); lack != "" && (!s.clustered || len(opts.Scenarios) > 0) {
+				report.note(fmt.Sprintf("%s: %s is left out, since %s", target.Name, s.name, lack))
 			}
 		}
 	}
@@ -152,7 +153,7 @@ func plan(scenarios []scenario, targets []Target, runs int) (steps []step) {
 		}
 		for run := range n {
 			for i := range targets {
-				if targets[i].serves(s.scheme) && (targets[i].Name != ceilingName || !s.noCeiling) {
+				if targets[i].lacks(s) == "" && (targets[i].Name != ceilingName || !s.noCeiling) {
 					steps = append(steps, step{s, &targets[i], run + 1, n})
 				}
 			}

@@ -36,6 +36,12 @@ func startFaultyBroker(t *testing.T, newTamper func() tamper) *faultyBroker {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(r.stop)
+	return startWatchedBroker(t, r.target().address, newTamper)
+}
+
+func startWatchedBroker(t *testing.T, address string, newTamper func() tamper) *faultyBroker {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -44,7 +50,6 @@ func startFaultyBroker(t *testing.T, newTamper func() tamper) *faultyBroker {
 	var wg sync.WaitGroup
 	t.Cleanup(func() {
 		_ = listener.Close()
-		r.stop()
 		wg.Wait()
 	})
 	wg.Go(func() {
@@ -53,7 +58,7 @@ func startFaultyBroker(t *testing.T, newTamper func() tamper) *faultyBroker {
 			if err != nil {
 				return
 			}
-			server, err := net.Dial("tcp", r.target().address)
+			server, err := net.Dial("tcp", address)
 			if err != nil {
 				t.Error(err)
 				return
@@ -97,6 +102,12 @@ func (b *faultyBroker) pipe(from *conn, to net.Conn, change tamper) {
 			return
 		}
 	}
+}
+
+func (b *faultyBroker) sent(method wire.MethodID) int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.methods[method]
 }
 
 func (b *faultyBroker) checkCleanedUp(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 func embedded(t *testing.T, scenarios ...string) (*brokertest.Broker, Options) {
 	t.Helper()
 	b := brokertest.Start(t, warren.Config{STOMP: "0", HTTP: "0"})
-	target, err := ParseTarget(fmt.Sprintf("w=%s,stomp://%s,ws://%[3]s,http://%[3]s", b.AMQPURL(), b.Addr("stomp"), b.Addr("http")))
+	target, err := ParseTarget(fmt.Sprintf("w=%s,stomp://%s,ws://%[3]s,http://%[3]s,%[1]s,%[1]s", b.AMQPURL(), b.Addr("stomp"), b.Addr("http")))
 	brokertest.Check(t, err)
 	return b, Options{
 		Targets: []Target{target}, Scenarios: scenarios, Runs: 1, Count: 41, Ahead: 7, Connections: 9,

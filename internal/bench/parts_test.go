@@ -14,17 +14,17 @@ import (
 
 func TestParseTarget(t *testing.T) {
 	for arg, want := range map[string]string{
-		"amqp://":                          "localhost:5672 localhost:5672 guest guest /",
-		"amqps://h/":                       "h:5671 h:5671 guest guest /",
-		"r=amqp://u:p%40@[::1]:9/a%2Fb":    "r [::1]:9 u p@ a/b",
-		"amqp://u:p=q@h/%2F":               "h:5672 h:5672 u p=q /",
-		"http://u:secret@h":                "",
-		"amqp://u:secret@h:port":           "",
-		"amqp://h,amqp://u:secret@h":       "",
-		"amqp://h,ws://h,wss://u:secret@h": "",
-		"amqp://h,":                        "",
-		"localhost:5672":                   "",
-		"amqp:secret":                      "",
+		"amqp://":                           "localhost:5672 localhost:5672 guest guest /",
+		"amqps://h/":                        "h:5671 h:5671 guest guest /",
+		"r=amqp://u:p%40@[::1]:9/a%2Fb":     "r [::1]:9 u p@ a/b",
+		"amqp://u:p=q@h/%2F":                "h:5672 h:5672 u p=q /",
+		"http://u:secret@h":                 "",
+		"amqp://u:secret@h:port":            "",
+		"amqp://h/v,amqp://:1,amqp://u:p@i": "h:5672 h:5672 guest guest v",
+		"amqp://h,ws://h,wss://u:secret@h":  "",
+		"amqp://h,":                         "",
+		"localhost:5672":                    "",
+		"amqp:secret":                       "",
 	} {
 		got, err := ParseTarget(arg)
 		if want == "" {

@@ -19,6 +19,9 @@ type scenario struct {
 	once      bool   // a second run would not measure the same thing
 	noCeiling bool   // the relay stores nothing, and has no process of its own
 
+	clustered   bool // it needs three nodes or more
+	viaFollower bool // the load connects to the second
+
 	// A lane is a publisher with queues and consumers of its own. Behind an exchange each queue
 	// gets every message and has its own consumer; otherwise the publisher rotates over the
 	// queues, and one consumer serves them all.
@@ -75,6 +78,10 @@ var scenarios = []scenario{
 		about: "connections that publish and as many that receive and ack"},
 	{name: "polls", run: (*trial).polls, scheme: schemeHTTP, once: true, size: 16, connections: 10_000,
 		about: "long polls that wait, and then as many event streams, each checked with a message afterwards"},
+	{name: "cluster", run: (*trial).flow, clustered: true, noCeiling: true, size: 1024, prefetch: 500, persistent: true, unconfirmed: 500,
+		queueType: quorum, about: "on every node, with the load on the first"},
+	{name: "cluster-follower", run: (*trial).flow, clustered: true, noCeiling: true, size: 1024, prefetch: 500, persistent: true, unconfirmed: 500,
+		queueType: quorum, viaFollower: true, about: "on every node, declared on the first, with the load on the second"},
 	{name: "backlog", run: (*trial).backlog, noCeiling: true, size: 256, count: 2_000_000, prefetch: 500, persistent: true, unconfirmed: 500},
 }
 

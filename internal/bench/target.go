@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/warrenmq/warren/core/message"
 )
@@ -19,6 +21,7 @@ type Target struct {
 
 	endpoint                     // of AMQP, over which every scenario declares
 	others   map[string]endpoint // by the scheme without TLS
+	nodes    []Target            // the rest of its cluster
 
 	properties message.Table // as the broker announced them
 	process    *process
@@ -48,7 +51,7 @@ var withoutTLS = map[string]string{"amqps": "amqp", "quic": "amqp", "stomps": sc
 
 // errTarget leaves the URL out, since that may hold a password.
 var errTarget = errors.New("a broker is [NAME=]amqp|amqps|quic://[USER:PASSWORD@]HOST[:PORT][/VHOST], with special characters percent-encoded, " +
-	"and then, after commas, at most one URL each of stomp[s], ws[s] and http[s]")
+	"and then, after commas, at most one URL each of stomp[s], ws[s] and http[s], and an AMQP URL for each other node of its cluster")
 
 // ParseTarget reads "[NAME=]URL[,URL...]". The first URL is AMQP's. The others take its vhost
 // and, unless they name their own, its host and user.
@@ -64,7 +67,7 @@ func ParseTarget(arg string) (Target, error) {
 			return Target{}, errTarget
 		}
 		scheme := cmp.Or(withoutTLS[u.Scheme], u.Scheme)
-		if (scheme == "amqp") != (i == 0) || t.serves(scheme) {
+		if i == 0 && scheme != "amqp" || t.serves(scheme) {
 			return Target{}, errTarget
 		}
 		e := t.endpoint
@@ -74,10 +77,13 @@ func ParseTarget(arg string) (Target, error) {
 			e.user = u.User.Username()
 			e.password, _ = u.User.Password()
 		}
-		if i == 0 {
+		switch {
+		case i == 0:
 			e.vhost = cmp.Or(strings.TrimPrefix(u.Path, "/"), "/")
 			t.endpoint, host = e, cmp.Or(u.Hostname(), host)
-		} else {
+		case scheme == "amqp":
+			t.nodes = append(t.nodes, Target{Name: e.address, endpoint: e})
+		default:
 			t.others[scheme] = e
 		}
 	}
@@ -91,6 +97,17 @@ func (t *Target) serves(scheme string) bool {
 	return ok || scheme == ""
 }
 
+// lacks says what t needs to run s, or "" if it can.
+func (t *Target) lacks(s scenario) string {
+	switch {
+	case !t.serves(s.scheme):
+		return fmt.Sprintf("no %s:// URL was given", s.scheme)
+	case s.clustered && len(t.nodes) < 2:
+		return "it takes the AMQP URLs of three nodes"
+	}
+	return ""
+}
+
 // probe logs in once, to fail early and to learn what the broker is.
 func (t *Target) probe(ctx context.Context, opts *Options) error {
 	ctx, cancel := context.WithTimeout(ctx, opts.Patience)
@@ -101,7 +118,41 @@ func (t *Target) probe(ctx context.Context, opts *Options) error {
 	}
 	t.properties = c.serverProperties
 	t.process, t.processErr = findProcess(t.PID, c.sock.LocalAddr(), c.sock.RemoteAddr())
+	t.nodes = slices.Clone(t.nodes)
+	for i := range t.nodes {
+		node := &t.nodes[i]
+		if err := node.probe(ctx, opts); err != nil {
+			return errors.Join(fmt.Errorf("%s: %w", node.Name, err), c.close())
+		}
+		// A figure for only some of the nodes would mislead.
+		if t.processErr = cmp.Or(t.processErr, node.processErr); t.processErr != nil {
+			t.process = nil
+		}
+	}
 	return c.close()
+}
+
+// processes returns those of all its nodes, or none.
+func (t *Target) processes() (all []*process) {
+	if t.process == nil {
+		return nil
+	}
+	all = append(all, t.process)
+	for _, node := range t.nodes {
+		if !slices.ContainsFunc(all, func(p *process) bool { return p.PID == node.process.PID }) {
+			all = append(all, node.process)
+		}
+	}
+	return all
+}
+
+// cpu returns the time that all its nodes have used.
+func (t *Target) cpu() (sum time.Duration, err error) {
+	for _, p := range t.processes() {
+		used, readErr := p.cpu()
+		sum, err = sum+used, cmp.Or(err, readErr)
+	}
+	return sum, err
 }
 
 func (t *Target) describe() Broker {
@@ -111,8 +162,10 @@ func (t *Target) describe() Broker {
 		return string(b)
 	}
 	b := Broker{Name: t.Name, Address: t.address, Announces: strings.TrimSpace(text("product") + " " + text("version"))}
-	if t.process != nil {
-		b.Process = fmt.Sprintf("%s, pid %d", t.process.name, t.process.PID)
+	var processes []string
+	for _, p := range t.processes() {
+		processes = append(processes, fmt.Sprintf("%s, pid %d", p.name, p.PID))
 	}
+	b.Process = strings.Join(processes, " and ")
 	return b
 }

@@ -27,7 +27,8 @@ type lane struct {
 
 // declare creates the scenario's exchange, queues and bindings.
 func (t *trial) declare() (lanes []lane, err error) {
-	c, err := t.dial()
+	// Always on the first node, since RabbitMQ lets the node that declares a queue lead it.
+	c, err := dial(t.ctx, t.target, t.opts, &t.reads)
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +49,9 @@ func (t *trial) declare() (lanes []lane, err error) {
 		call(&wire.ExchangeDeclare{Exchange: t.owned.exchange, Type: t.exchange}, &wire.ExchangeDeclareOk{})
 	}
 	arguments := t.features.queueArgs.With(queueTypeArg, message.String(t.queueType))
+	if t.clustered && t.queueType == quorum {
+		arguments = arguments.With("x-quorum-initial-group-size", message.Int32(int32(1+len(t.target.nodes))))
+	}
 	for i := 0; i < t.lanes && err == nil; i++ {
 		l := lane{bodies: newBodies(t.size, t.scheme != "")}
 		for range t.queues {

@@ -78,7 +78,12 @@ func (t *trial) watch(progress *progress) {
 	}
 }
 
-func (t *trial) dial() (*conn, error) { return dial(t.ctx, t.target, t.opts, &t.reads) }
+func (t *trial) dial() (*conn, error) {
+	if t.viaFollower {
+		return dial(t.ctx, &t.target.nodes[0], t.opts, &t.reads)
+	}
+	return dial(t.ctx, t.target, t.opts, &t.reads)
+}
 
 // read runs the loop that reads c, until the broker answers the goodbye that hangUp sends.
 func (t *trial) read(c *conn, loop func() error) {
@@ -135,14 +140,14 @@ type span struct {
 
 func (t *trial) measure(work func() error) (span, error) {
 	load := self()
-	brokerBefore, err1 := t.target.process.cpu()
+	brokerBefore, err1 := t.target.cpu()
 	loadBefore, err2 := load.cpu()
 	verified, start := t.verified.Load(), time.Now()
 	if err := work(); err != nil {
 		return span{}, err
 	}
 	elapsed := max(time.Since(start), 1)
-	brokerAfter, err3 := t.target.process.cpu()
+	brokerAfter, err3 := t.target.cpu()
 	loadAfter, err4 := load.cpu()
 	s := span{t.verified.Load() - verified, elapsed, brokerAfter - brokerBefore, loadAfter - loadBefore}
 	return s, cmp.Or(err1, err2, err3, err4)
