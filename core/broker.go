@@ -28,8 +28,11 @@ const MaxMessageBytesCeiling = 1 << 30
 
 // Options configure a Broker. Only Log.Dir is required.
 type Options struct {
-	// Log says where and how data is kept. The broker sets Logger and OnSpace.
-	Log    journal.Options
+	// Log says where and how data is kept. The broker sets Logger.
+	Log journal.Options
+	// Lent, if set, is a cluster's log of a *store.State in Log.Dir, to build on in
+	// place of opening one. The broker closes it, also if Open fails.
+	Lent   *journal.Log
 	Logger *slog.Logger
 
 	// DefaultUser is made at the first start, with DefaultVHost or else "/".
@@ -88,16 +91,18 @@ func Open(options Options) (*Broker, error) {
 		users:   make(map[string]*user),
 	}
 	b.pressure.limit, b.pressure.logger = options.MemoryLimit, b.logger
-	options.Log.Logger, options.Log.OnSpace = b.logger, b.pressure.relieve
+	options.Log.Logger = b.logger
 
-	state := store.NewState()
 	var err error
-	if b.log, err = journal.Open(options.Log, state); err != nil {
-		return nil, err
+	if b.log = options.Lent; b.log == nil {
+		if b.log, err = journal.Open(options.Log, store.NewState()); err != nil {
+			return nil, err
+		}
 	}
+	b.log.OnSpace(b.pressure.relieve)
 	b.scratch, err = scratch.Open(options.Log.FS, filepath.Join(options.Log.Dir, "scratch"), b.pressure.charge, b.logger)
 	if err == nil {
-		err = b.recover(state)
+		err = b.log.Inspect(func(m journal.Machine) error { return b.recover(m.(*store.State)) })
 	}
 	if err == nil {
 		err = b.populate()
@@ -112,6 +117,9 @@ func Open(options Options) (*Broker, error) {
 func Repair(options journal.Options) (journal.Report, error) {
 	return journal.Repair(options, store.NewState())
 }
+
+// Snapshot pins all that is committed, for a backup. Publishers go on meanwhile.
+func (b *Broker) Snapshot() (*journal.Snapshot, error) { return b.log.Snapshot() }
 
 // Failed is closed when the log can commit no more. Nothing is confirmed from
 // then on: the owner closes the broker and opens it again.
