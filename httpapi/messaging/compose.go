@@ -7,6 +7,7 @@ import (
 
 	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/httpapi/api"
+	"github.com/warrenmq/warren/httpapi/internal/front"
 )
 
 const groupHeader = "x-group-id"
@@ -72,16 +73,13 @@ func propertiesOf(item *api.PublishItem) (props message.Properties, err error) {
 		}
 		props = props.WithTimestamp(uint64(item.Timestamp.Unix()))
 	}
-	if headers := headersOf(item); len(headers) > maxHeaderBytes {
-		return nil, badRequest("the headers take %d bytes, over the limit of %d: move some into the body", len(headers), maxHeaderBytes)
+	if headers := headersOf(item); len(headers) > front.MaxHeaderBytes {
+		return nil, badRequest("the headers take %d bytes, over the limit of %d: move some into the body", len(headers), front.MaxHeaderBytes)
 	} else if len(headers) > 0 {
 		props = props.WithHeaders(headers)
 	}
 	return props, nil
 }
-
-// maxHeaderBytes keeps the properties within one AMQP frame of the usual size.
-const maxHeaderBytes = 120 << 10
 
 func headersOf(item *api.PublishItem) message.Table {
 	headers := message.Table(item.Headers)

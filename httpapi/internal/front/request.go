@@ -156,3 +156,6 @@ func (r *Request) GiveUpBody() {
 		_ = r.allowStall(r.control.SetReadDeadline)
 	}
 }
+
+// MaxHeaderBytes keeps a message's properties within one AMQP frame of the usual size.
+const MaxHeaderBytes = 120 << 10

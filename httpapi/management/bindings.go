@@ -1,0 +1,144 @@
+package management
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/httpapi/internal/rabbitjson"
+)
+
+type bindingForm struct {
+	rabbitjson.Binding
+	PropertiesKey string `json:"properties_key"`
+}
+
+// propertiesKey tells apart the bindings between the same two ends.
+func propertiesKey(b core.BindingSpec) string {
+	key := strings.ReplaceAll(url.QueryEscape(b.Key), "~", "%7E")
+	if len(b.Args) > 0 {
+		digest := sha256.Sum256([]byte(b.Args.Canonical()))
+		return key + "~" + base64.RawURLEncoding.EncodeToString(digest[:9])
+	} else if key == "" {
+		return "~"
+	}
+	return key
+}
+
+func showBinding(b core.Binding) bindingForm {
+	return bindingForm{rabbitjson.ShowBinding(b.VHost, b.BindingSpec), propertiesKey(b.BindingSpec)}
+}
+
+var bindingList = listing[core.Binding, bindingForm]{name: func(b core.Binding) string { return b.Destination }, show: showBinding}
+
+// implicit is the binding that every queue has to the default exchange.
+func implicit(q core.Queue) core.BindingSpec {
+	return core.BindingSpec{Destination: q.Name(), Key: q.Name()}
+}
+
+func (c *call) implicitBindings(vhost string) []core.Binding {
+	queues := c.broker.Queues(vhost)
+	list := make([]core.Binding, len(queues))
+	for i, q := range queues {
+		list[i] = core.Binding{VHost: q.VHost(), BindingSpec: implicit(q)}
+	}
+	return list
+}
+
+func listBindings(c *call) error {
+	return bindingList.send(c, visible(c, func(vhost string) []core.Binding {
+		return append(c.implicitBindings(vhost), c.broker.Bindings(vhost)...)
+	}))
+}
+
+func (c *call) sendBindings(specs []core.BindingSpec) error {
+	list := make([]core.Binding, len(specs))
+	for i, spec := range specs {
+		list[i] = core.Binding{VHost: c.vhost, BindingSpec: spec}
+	}
+	return bindingList.send(c, list)
+}
+
+func listBindingsFrom(c *call) error {
+	if c.exchange("exchange") == "" {
+		return bindingList.send(c, c.implicitBindings(c.vhost))
+	}
+	from, _ := c.broker.ExchangeBindings(c.vhost, c.exchange("exchange"))
+	return c.sendBindings(from)
+}
+
+// ends returns the source and the destination that the path names.
+func (c *call) ends() core.BindingSpec {
+	if queue := c.name("queue"); queue != "" {
+		return core.BindingSpec{Source: c.exchange("exchange"), Destination: queue}
+	}
+	return core.BindingSpec{Source: c.exchange("exchange"), Destination: c.exchange("destination"), ToExchange: true}
+}
+
+// leadingTo lists the bindings to the path's destination.
+func (c *call) leadingTo() []core.BindingSpec {
+	ends := c.ends()
+	if ends.ToExchange {
+		_, to := c.broker.ExchangeBindings(c.vhost, ends.Destination)
+		return to
+	}
+	if q, ok := c.broker.Queue(c.vhost, ends.Destination); ok {
+		return append([]core.BindingSpec{implicit(q)}, q.Bindings()...)
+	}
+	return nil
+}
+
+func (c *call) between() []core.BindingSpec {
+	source := c.exchange("exchange")
+	return only(c.leadingTo(), func(b core.BindingSpec) bool { return b.Source == source })
+}
+
+func listBindingsTo(c *call) error      { return c.sendBindings(c.leadingTo()) }
+func listBindingsBetween(c *call) error { return c.sendBindings(c.between()) }
+
+func (c *call) binding() (core.BindingSpec, error) {
+	list, key := c.between(), c.name("key")
+	i := slices.IndexFunc(list, func(b core.BindingSpec) bool { return propertiesKey(b) == key })
+	if i < 0 {
+		// Scripts often give the routing key itself, encoded only once.
+		i = slices.IndexFunc(list, func(b core.BindingSpec) bool { return b.Key == key && len(b.Args) == 0 })
+	}
+	if i < 0 {
+		return core.BindingSpec{}, errNotFound
+	}
+	return list[i], nil
+}
+
+func getBinding(c *call) error {
+	b, err := c.binding()
+	if err != nil {
+		return err
+	}
+	return answer(c, showBinding(core.Binding{VHost: c.vhost, BindingSpec: b}))
+}
+
+func postBinding(c *call, s *core.Session) error {
+	spec := c.ends()
+	if err := c.read(func(o *object) { spec.Key, spec.Args = o.Short("routing_key"), o.Table("arguments") }); err != nil {
+		return err
+	}
+	if err := c.checkNesting(spec.Args); err != nil {
+		return err
+	}
+	c.W.Header().Set("Location", escape(spec.Destination)+"/"+escape(propertiesKey(spec)))
+	return c.put(false, s.Bind(spec))
+}
+
+// escape encodes a segment so that it reads the same as a path and as a query.
+func escape(segment string) string { return strings.ReplaceAll(url.QueryEscape(segment), "+", "%20") }
+
+func deleteBinding(c *call, s *core.Session) error {
+	b, err := c.binding()
+	if err == nil {
+		err = s.Unbind(b)
+	}
+	return c.done(err)
+}
