@@ -91,3 +91,23 @@ func BenchmarkRead(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkReplicate(b *testing.B) {
+	for _, followers := range []int{0, 1} {
+		b.Run(fmt.Sprintf("1KiB/4000 unconfirmed/%d followers", followers), func(b *testing.B) {
+			nodes := make([]*Replica, 1+followers)
+			for i := range nodes {
+				r, err := OpenReplica(Options{Dir: b.TempDir()}, func() Machine { return new(fifo) })
+				must(b, err)
+				b.Cleanup(func() { _ = r.Close() })
+				nodes[i] = r
+			}
+			l := lead(b, nodes[0], 1, nodes[1:]...)
+			b.SetBytes(1024)
+			b.ReportAllocs()
+			b.ResetTimer()
+			pump(b, l.Log, b.N, 1024, 4000, 4000)
+			b.StopTimer()
+		})
+	}
+}

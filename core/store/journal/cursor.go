@@ -62,9 +62,6 @@ func (c *cursor) seek(index Mark) (err error) {
 	return err
 }
 
-// start returns where f, which next just returned, begins.
-func (c *cursor) start(f *frame) position { return position{c.at.segment, c.at.offset - f.size()} }
-
 // entry returns f, which next just returned, as it was given to Append.
 func (c *cursor) entry(f *frame) (Entry, error) {
 	e := Entry{Point: f.point()}
@@ -91,8 +88,9 @@ func (c *cursor) entry(f *frame) (Entry, error) {
 		n += more
 	}
 	if n < len(items) || !unstamp(items, c.seg.salt, off) {
-		return e, c.damaged(c.start(f).offset)
+		return e, c.damaged(c.at.offset - f.size())
 	}
+	e.Data = withEntrySum(e.Data)
 	return e, nil
 }
 

@@ -29,13 +29,28 @@ const (
 
 var errBadEntry = errors.New("the entry is malformed, damaged or out of order")
 
-// appendEntryHead appends what comes before the records in a batch's entry.
+// appendEntryHead appends what comes before the records in a batch's entry, with
+// room for the sum.
 func (f *frame) appendEntryHead(p []byte) []byte {
-	start := len(p)
 	p = le.AppendUint64(le.AppendUint32(p, 0), uint64(f.nextBody))
-	p = append(le.AppendUint32(p, uint32(len(f.records))), f.batchType)
-	le.PutUint32(p[start:], crc32.Update(checksum(p[start+4:]), castagnoli, f.records))
-	return p
+	return append(le.AppendUint32(p, uint32(len(f.records))), f.batchType)
+}
+
+// entrySum is the checksum of all of a well-formed entry but its bodies, which
+// have their own.
+func entrySum(data []byte) uint32 {
+	at := entryHeadBytes + int(le.Uint32(data[12:]))
+	sum := checksum(data[4:at])
+	for at < len(data) {
+		sum = crc32.Update(sum, castagnoli, data[at:at+itemHeaderBytes])
+		at += int(decodeItem(data[at:], 0).end())
+	}
+	return sum
+}
+
+func withEntrySum(data []byte) []byte {
+	le.PutUint32(data, entrySum(data))
+	return data
 }
 
 // encode returns the batch as an entry's data, which holds nothing local.
@@ -44,11 +59,11 @@ func (b *batch) encode() []byte {
 	for piece := range b.pieces {
 		parts = append(parts, piece)
 	}
-	return bytes.Join(parts, nil)
+	return withEntrySum(bytes.Join(parts, nil))
 }
 
-// decode makes b the entry that follows prev, sharing its data. Bodies are
-// verified unless trusted.
+// decode makes b the entry that follows prev, sharing its data. Checksums are
+// verified unless it is trusted.
 func (b *batch) decode(e Entry, prev progress, trusted bool) error {
 	*b = batch{shared: true}
 	b.progress = progress{index: e.Index, term: e.Term, nextBody: prev.nextBody}
@@ -59,7 +74,7 @@ func (b *batch) decode(e Entry, prev progress, trusted bool) error {
 		return fmt.Errorf("entry %d is larger than 4 GiB", e.Index)
 	case e.Type != 0 || len(e.Data) == 0:
 		b.batchType, b.records = e.Type, e.Data
-	case !b.split(e.Data) || !b.continuesFrom(prev.nextBody, trusted):
+	case !b.split(e.Data) || !b.continuesFrom(prev.nextBody, trusted) || !trusted && entrySum(e.Data) != le.Uint32(e.Data):
 		return fmt.Errorf("entry %d: %w", e.Index, errBadEntry)
 	}
 	b.follow(prev)
@@ -73,7 +88,7 @@ func (b *batch) split(p []byte) bool {
 	end := entryHeadBytes + int(le.Uint32(p[12:]))
 	b.nextBody, b.batchType = BodyID(le.Uint64(p[4:])), p[16]
 	b.records, b.items, b.itemBytes = p[entryHeadBytes:end], p[end:], int64(len(p)-end)
-	return checksum(p[4:end]) == le.Uint32(p) && !b.opaque()
+	return !b.opaque()
 }
 
 // continuesFrom reports whether the items are whole, and have the ids from next on.

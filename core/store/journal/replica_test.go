@@ -1,0 +1,288 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/warrenmq/warren/internal/crashfs"
+)
+
+// trickle delivers and commits an entry at a time, with long rests between.
+func (c *raft) trickle(rest func()) {
+	c.t.Helper()
+	for i := c.committed + 1; i <= c.leading.last().Index; i++ {
+		must(c.t, c.deliver(i))
+		must(c.t, c.commit(i))
+		rest()
+	}
+}
+
+func TestBodiesThatAwaitTheirRecordsAreKept(t *testing.T) {
+	for name, rest := range map[string]func(*raft, *crashfs.FS){
+		"through clean-up": func(*raft, *crashfs.FS) { idle() },
+		"through restarts": func(c *raft, fs *crashfs.FS) {
+			must(c.t, c.node.Close())
+			c.openNode(tiny(fs))
+			idle()
+		},
+		"through snapshots": func(c *raft, _ *crashfs.FS) {
+			must(c.t, c.install(c.committed))
+			idle()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster(t, 1, func(_ *testing.T, fs *crashfs.FS, c *raft) {
+				c.publish(append(slices.Repeat([]int{900}, 20), 20_000, 900)...)
+				c.trickle(func() { rest(c, fs) })
+				c.catchUp()
+				c.checkState()
+			})
+		})
+	}
+}
+
+func TestOrphansAreReclaimed(t *testing.T) {
+	for name, sizes := range map[string][]int{"chunks": {200_000}, "a transaction": slices.Repeat([]int{900}, 200)} {
+		t.Run(name, func(t *testing.T) {
+			cluster(t, 1, func(t *testing.T, fs *crashfs.FS, c *raft) {
+				idle()
+				before := fs.Used()
+				c.publish(100)
+				c.publish(sizes...)
+				c.elect(c.leading[:150])
+				c.trickle(func() {})
+				idle()
+				idle()
+				if fs.Used() > before+3*tiny(fs).SegmentBytes {
+					t.Errorf("%d bytes in use, and %d at first", fs.Used(), before)
+				}
+				c.publish(3000)
+				c.catchUp()
+				c.checkState()
+			})
+		})
+	}
+}
+
+func TestABodyGoesOnAfterItsRivalIsCut(t *testing.T) {
+	cluster(t, 1, func(t *testing.T, _ *crashfs.FS, c *raft) {
+		c.publish(30_000)
+		must(t, c.deliver(20))
+		c.elect(c.leading[:21])
+		c.publish(900)
+		must(t, c.deliver(c.leading.last().Index))
+		idle()
+		c.elect(c.rival)
+		c.catchUp()
+		c.checkState()
+	})
+}
+
+func TestKeepSparesEntriesWithinItsLimit(t *testing.T) {
+	bubble(t, 1, func(t *testing.T, fs *crashfs.FS, d *driver) {
+		c, opts := newRaft(d), tiny(fs)
+		opts.KeepBytes, opts.MinFreeBytes = 60<<10, 1<<30
+		c.openNode(opts)
+		flow := func(groups int) {
+			for range groups {
+				c.publish(900)
+				c.settleAll()
+				c.catchUp()
+			}
+			idle()
+			must(t, c.checkEntries())
+		}
+		c.node.Keep(0)
+		if flow(25); c.node.Base().Index != 0 {
+			t.Errorf("Base is %v, within the limit", c.node.Base())
+		}
+		if flow(150); c.node.Base().Index == 0 || fs.Used() > 2*opts.KeepBytes || fs.Used() < opts.KeepBytes {
+			t.Errorf("Base is %v and %d bytes are in use, past the limit", c.node.Base(), fs.Used())
+		}
+		for name, release := range map[string]func(){
+			"the followers have caught up": func() { c.node.Keep(math.MaxUint64) },
+			"the disk is full":             func() { fs.SetCapacity(1 << 29) },
+		} {
+			c.node.Keep(0)
+			flow(50)
+			release()
+			time.Sleep(time.Minute)
+			if fs.Used() > opts.KeepBytes/2 {
+				t.Errorf("%d bytes are in use once %s", fs.Used(), name)
+			}
+			fs.SetCapacity(1 << 40)
+			time.Sleep(time.Minute)
+		}
+	})
+}
+
+func TestARestartKeepsEntriesForSlowFollowers(t *testing.T) {
+	cluster(t, 1, func(t *testing.T, fs *crashfs.FS, c *raft) {
+		c.publish(slices.Repeat([]int{900}, 6)...)
+		c.catchUp()
+		must(t, c.node.Close())
+		if c.openNode(tiny(fs)); c.node.Applied() != c.node.Last() || c.node.Base().Index > 1 {
+			t.Errorf("Base is %v, Applied %v and Last %v", c.node.Base(), c.node.Applied(), c.node.Last())
+		}
+	})
+}
+
+func TestAppendRefusesWhatDoesNotFollow(t *testing.T) {
+	cluster(t, 1, func(t *testing.T, _ *crashfs.FS, c *raft) {
+		c.publish(10)
+		c.catchUp()
+		c.publish(10)
+		must(t, c.deliver(c.leading.last().Index))
+		last := c.leading.last()
+		c.publish(10)
+		good := c.leading[last.Index+1].Entry
+		c.publish(10)
+		at := func(p Point, data []byte) Entry { return Entry{Point: p, Data: data} }
+		bad := map[string]Entry{
+			"a gap":                      at(Point{good.Index + 1, 1}, nil),
+			"index 0":                    at(Point{0, 2}, nil),
+			"an older term":              at(Point{good.Index, 0}, nil),
+			"a rival to a committed one": at(Point{c.committed, 2}, nil),
+			"a proposal after a lost one": at(good.Point, slices.MaxFunc(c.leading, func(a, b logged) int {
+				return int(a.nextBody) - int(b.nextBody)
+			}).Data),
+			"nonsense in place of a held one": at(Point{last.Index, 2}, []byte("nonsense")),
+		}
+		for name, e := range bad {
+			if c.node.Append(t.Context(), []Entry{e}) == nil {
+				t.Errorf("%s was accepted", name)
+			}
+		}
+		for i := range good.Data {
+			data := slices.Clone(good.Data)
+			data[i] ^= 0x10
+			if c.node.Append(t.Context(), []Entry{at(good.Point, data)}) == nil || i > 0 && c.node.Append(t.Context(), []Entry{at(good.Point, good.Data[:i])}) == nil {
+				t.Fatalf("an entry that is damaged or cut at byte %d was accepted", i)
+			}
+		}
+		if c.node.Commit(good.Index) == nil {
+			t.Error("an entry was committed before it came")
+		}
+		if _, err := c.node.Lead(nil); err == nil {
+			t.Error("it leads with entries uncommitted")
+		}
+		must(t, c.checkEntries())
+		must(t, c.node.Append(t.Context(), c.leading[1:].entries())) // most are held already
+		c.held = c.leading
+		c.catchUp()
+		c.checkState()
+	})
+}
+
+func TestADamagedEntryIsGone(t *testing.T) {
+	cluster(t, 1, func(t *testing.T, fs *crashfs.FS, c *raft) {
+		c.publish(500)
+		must(t, c.deliver(2))
+		must(t, fs.FlipBit(files(t, fs, extSegment)[0], c.node.store.Load().tail.out.off-1, 0))
+		if _, err := c.node.Read(2, 3, 1); !errors.Is(err, ErrCorrupt) {
+			t.Errorf("Read = %v before it is applied", err)
+		}
+		must(t, c.commit(2))
+		if _, err := c.node.Read(2, 3, 1); !errors.Is(err, ErrGone) || c.node.Base().Index != 2 {
+			t.Errorf("Read = %v and Base is %v after it is applied", err, c.node.Base())
+		}
+	})
+}
+
+func TestASingleNodeBecomesAReplica(t *testing.T) {
+	bubble(t, 1, func(t *testing.T, fs *crashfs.FS, d *driver) {
+		d.open(tiny(fs))
+		d.churn(45)
+		must(t, d.confirm())
+		r, err := OpenReplica(tiny(fs.Crash(1)), newMachine)
+		must(t, err)
+		defer func() { must(t, r.Close()) }()
+		if r.Last() != (Point{d.lastMark, 0}) {
+			t.Errorf("Last is %v, want %d of term 0", r.Last(), d.lastMark)
+		}
+		idle()
+		must(t, r.Commit(d.lastMark))
+		d.log = lead(t, r, 1).Log
+		d.commit(change{sizes: []int{3000}})
+		d.checkBodies()
+	})
+}
+
+func TestAFullReplicaTakesAcksAndWaitsWithBodies(t *testing.T) {
+	bubble(t, 1, func(t *testing.T, fs *crashfs.FS, d *driver) {
+		c := newRaft(d)
+		fs.SetCapacity(300 << 10)
+		c.openNode(roomy(fs))
+		for !c.node.Full() {
+			c.publish(900, 900)
+			c.catchUp()
+		}
+		fs.SetCapacity(fs.Used())
+		for len(c.leading.last().state.entries) > 0 {
+			c.propose(func() change { return change{deletes: c.keys()[:1]} })
+			c.catchUp()
+		}
+		if idle(); c.node.Full() {
+			t.Error("still full after the drain")
+		}
+
+		c.publish(400 << 10)
+		time.AfterFunc(time.Minute, func() { fs.SetCapacity(1 << 20) })
+		c.catchUp()
+		c.checkState()
+
+		c.publish(1 << 20)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if err := c.node.Append(ctx, c.leading[len(c.held):].entries()); !errors.Is(err, context.DeadlineExceeded) || c.node.Err() == nil {
+			t.Errorf("Append = %v and Err = %v once its time is up", err, c.node.Err())
+		}
+	})
+}
+
+func TestCommitAndLeadReadNoBodies(t *testing.T) {
+	bubble(t, 1, func(t *testing.T, fs *crashfs.FS, d *driver) {
+		c := newRaft(d)
+		c.openNode(Options{Dir: dataDir, FS: fs})
+		c.publish(slices.Repeat([]int{900}, 100)...)
+		c.catchUp()
+		before := fs.Ops(crashfs.OpRead)
+		leader := lead(t, c.node, 1)
+		must(t, leader.Inspect(func(Machine) error { return nil }))
+		if n := fs.Ops(crashfs.OpRead) - before; n != 0 {
+			t.Errorf("%d reads to lead", n)
+		}
+		must(t, leader.Wait(func() Mark {
+			w := leader.Begin()
+			w.Body(make([]byte, 4*c.node.opts.BatchBytes))
+			return w.End()
+		}()))
+		synctest.Wait()
+		if n := fs.Ops(crashfs.OpRead) - before; n != 4 {
+			t.Errorf("%d reads to commit 4 entries", n)
+		}
+	})
+}
+
+func FuzzEntry(f *testing.F) {
+	b := batch{frame: frame{progress: progress{nextBody: 3}, records: []byte("records")}}
+	b.add(1, []byte("one"), 0)
+	b.add(2, nil, 0)
+	for data, i := b.encode(), 0; i < len(data); i++ {
+		f.Add(data[:i+1])
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var b batch
+		if b.decode(Entry{Point: Point{Index: 1}, Data: data}, progress{nextBody: 1}, false) != nil || len(data) == 0 {
+			return
+		}
+		if again := b.encode(); !slices.Equal(again, data) || b.entryBytes() != len(data) {
+			t.Errorf("%x became %x", data, again)
+		}
+	})
+}
