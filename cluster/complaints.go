@@ -1,0 +1,36 @@
+package cluster
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+)
+
+const (
+	complaintInterval = time.Hour
+	maxComplaints     = 256
+)
+
+// complaints logs troubles that come back with every retry, each once in a long while.
+type complaints struct {
+	logger *slog.Logger
+
+	mu    sync.Mutex
+	since time.Time
+	seen  map[string]bool
+}
+
+func (c *complaints) warn(message, cause string) {
+	c.mu.Lock()
+	if time.Since(c.since) > complaintInterval {
+		c.since, c.seen = time.Now(), map[string]bool{}
+	}
+	fresh := !c.seen[message+cause] && len(c.seen) < maxComplaints
+	if fresh {
+		c.seen[message+cause] = true
+	}
+	c.mu.Unlock()
+	if fresh {
+		c.logger.Warn(message, "cause", cause)
+	}
+}
