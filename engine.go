@@ -3,11 +3,14 @@ package warren
 import (
 	"errors"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/warrenmq/warren/amqp"
 	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/core/store/journal"
+	"github.com/warrenmq/warren/httpapi/management"
 	"github.com/warrenmq/warren/httpapi/messaging"
 	"github.com/warrenmq/warren/stomp"
 )
@@ -15,10 +18,19 @@ import (
 // engine is one life of the core, with the front ends that are bound to it. The
 // listeners outlive it.
 type engine struct {
-	broker    *core.Broker
-	amqp      *amqp.Server
-	stomp     *stomp.Server
-	messaging *messaging.Server
+	broker     *core.Broker
+	amqp       *amqp.Server
+	stomp      *stomp.Server
+	messaging  *messaging.Server
+	management *management.Server
+}
+
+func (e *engine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, "/v1/") {
+		e.messaging.ServeHTTP(w, r)
+	} else {
+		e.management.ServeHTTP(w, r)
+	}
 }
 
 var errNotServing = errors.New("the broker is not running")
@@ -30,20 +42,30 @@ func (s *Server) withEngine(use func(*engine) error) error {
 	return errNotServing
 }
 
-func (s *Server) messaging() http.Handler {
-	if e := s.engine.Load(); e != nil {
-		return e.messaging
+// ofEngine returns a function for a part of the current engine, which is nil while there is none.
+func ofEngine[T any](s *Server, part func(*engine) T) func() T {
+	return func() (none T) {
+		if e := s.engine.Load(); e != nil {
+			return part(e)
+		}
+		return none
 	}
-	return nil
 }
 
-func (s *Server) startEngine() error {
-	c := &s.config
-	broker, err := core.Open(c.coreOptions())
+func (s *Server) broker() *core.Broker {
+	return ofEngine(s, func(e *engine) *core.Broker { return e.broker })()
+}
+
+// startEngine takes a leader's log, or nil to open the data directory.
+func (s *Server) startEngine(log *journal.Log) error {
+	c, options := &s.config, s.core
+	options.Lent = log
+	broker, err := core.Open(options)
 	if err != nil {
 		return err
 	}
-	s.engine.Store(&engine{
+	s.core.Definitions = nil
+	e := &engine{
 		broker: broker,
 		amqp: amqp.NewServer(broker, amqp.Options{
 			Logger:             c.Logger,
@@ -68,7 +90,9 @@ func (s *Server) startEngine() error {
 			MaxNesting:   c.MaxNesting,
 			WebhookAllow: prefixes(c.WebhookAllow),
 		}),
-	})
+	}
+	e.management = management.New(broker, s.managementOptions(e))
+	s.engine.Store(e)
 	return nil
 }
 
@@ -83,6 +107,7 @@ func (s *Server) stopEngine(reason string) error {
 	closing.Go(func() { e.amqp.Close(reason) })
 	closing.Go(func() { e.stomp.Close(reason) })
 	closing.Go(e.messaging.Close)
+	closing.Go(e.management.Close)
 	closing.Wait()
 	return e.broker.Close()
 }
@@ -117,7 +142,7 @@ func (s *Server) rebuild() bool {
 			return false
 		case <-time.After(wait):
 		}
-		err := s.startEngine()
+		err := s.startEngine(nil)
 		if err == nil {
 			s.config.Logger.Info("serving again")
 			return true

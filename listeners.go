@@ -39,19 +39,23 @@ func (s *Server) listen() (err error) {
 		}
 		secureWeb.NextProtos = []string{"h2", "http/1.1"}
 	}
-	limit := transports.NewConnLimit(c.MaxConnections)
+	s.certificate = secure
+	serveAMQP := s.anywhere("amqp", func(e *engine) transports.Handler { return e.amqp.Serve })
+	serveSTOMP := s.anywhere("stomp", func(e *engine) transports.Handler { return e.stomp.Serve })
+	s.makeWebServers(serveSTOMP)
 	for _, l := range []struct {
 		listener
 		addr string
 		tls  *tls.Config
 	}{
-		{listener{protocol: "amqp", handler: s.serveAMQP}, cmp.Or(c.AMQP, "0"), nil},
-		{listener{protocol: "amqps", handler: s.serveAMQP}, c.AMQPS, secure},
-		{listener{protocol: "stomp", handler: s.serveSTOMP}, c.STOMP, nil},
-		{listener{protocol: "stomps", handler: s.serveSTOMP}, c.STOMPS, secure},
+		{listener{protocol: "amqp", handler: serveAMQP}, cmp.Or(c.AMQP, "0"), nil},
+		{listener{protocol: "amqps", handler: serveAMQP}, c.AMQPS, secure},
+		{listener{protocol: "stomp", handler: serveSTOMP}, c.STOMP, nil},
+		{listener{protocol: "stomps", handler: serveSTOMP}, c.STOMPS, secure},
 		{listener{protocol: "web-stomp", handler: s.webSTOMP.Serve}, c.WebSTOMP, nil},
 		{listener{protocol: "http", handler: s.http.Serve, early: true}, c.HTTP, nil},
 		{listener{protocol: "https", handler: s.http.Serve, early: true}, c.HTTPS, secureWeb},
+		{listener{protocol: "metrics", handler: s.scrapes.Serve, early: true}, c.Metrics, nil},
 	} {
 		if !isOn(l.addr) {
 			continue
@@ -60,7 +64,7 @@ func (s *Server) listen() (err error) {
 		if err == nil {
 			l.Listener, err = transports.Listen(transports.ListenConfig{
 				Addr: addr, TLS: l.tls, TrustedProxies: prefixes(c.TrustedProxy),
-				HandshakeTimeout: c.LoginTimeout, Limit: limit, Logger: c.Logger,
+				HandshakeTimeout: c.LoginTimeout, Limit: s.limit, Logger: c.Logger,
 			})
 		}
 		if err != nil {
@@ -69,7 +73,7 @@ func (s *Server) listen() (err error) {
 		s.listeners = append(s.listeners, &l.listener)
 	}
 	if isOn(c.QUIC) {
-		if err := s.listenQUIC(secure, limit); err != nil {
+		if err := s.listenQUIC(secure, serveAMQP); err != nil {
 			return fmt.Errorf("--quic: %w", err)
 		}
 	}
@@ -89,19 +93,18 @@ func (s *Server) serve(early bool) {
 	}
 }
 
-func (s *Server) serveAMQP(conn net.Conn, peer transports.Peer) {
-	if e := s.engine.Load(); e != nil {
-		e.amqp.Serve(conn, peer)
-	} else {
-		_ = conn.Close()
+// anywhere returns a handler that leads to a front end of the engine: this node's, or its leader's.
+func (s *Server) anywhere(service string, frontEnd func(*engine) transports.Handler) transports.Handler {
+	local := ofEngine(s, frontEnd)
+	if s.member != nil {
+		return s.member.proxy.Handler(service, local)
 	}
-}
-
-func (s *Server) serveSTOMP(conn net.Conn, peer transports.Peer) {
-	if e := s.engine.Load(); e != nil {
-		e.stomp.Serve(conn, peer)
-	} else {
-		_ = conn.Close()
+	return func(conn net.Conn, peer transports.Peer) {
+		if serve := local(); serve != nil {
+			serve(conn, peer)
+		} else {
+			_ = conn.Close()
+		}
 	}
 }
 

@@ -10,87 +10,152 @@ package warren
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"log/slog"
+	"net/http"
 	"net/url"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/auth"
 	"github.com/warrenmq/warren/httpapi"
 	"github.com/warrenmq/warren/quicamqp"
-	"github.com/warrenmq/warren/stomp"
+	"github.com/warrenmq/warren/transports"
 )
 
 // Server is a running broker with its listeners.
 type Server struct {
-	config    Config
-	listeners []*listener
-	quic      *quicamqp.Listener // or nil
-	http      *httpapi.Server
-	webSTOMP  *httpapi.Server        // only /ws and the health checks
-	engine    atomic.Pointer[engine] // nil while the broker is not serving
+	config  Config
+	core    core.Options
+	started time.Time
+	member  *member                // nil on a single node
+	engine  atomic.Pointer[engine] // nil during recovery, and on a follower
+	// loaded says that --definitions is in force and, in a cluster, that it has the QUIC key.
+	loaded atomic.Bool
 
+	limit       *transports.ConnLimit
+	listeners   []*listener
+	quic        *quicamqp.Listener // or nil
+	certificate *tls.Config        // or nil
+	http        *httpapi.Server
+	webSTOMP    *httpapi.Server // only /ws and the health checks
+	scrapes     *httpapi.Server // only metrics and the health checks
+	metrics     http.Handler
+
+	failed   chan error
 	stop     chan struct{}
 	running  sync.WaitGroup
 	closing  sync.Once
 	closeErr error
 }
 
-// Start opens the data directory and the listeners. When it returns, clients can connect.
+// Start opens the data directory and the listeners. When it returns, clients can
+// connect; a node of a cluster holds or refuses them until there is a leader.
 func Start(config Config) (*Server, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	s := &Server{config: config, stop: make(chan struct{})}
-	web := httpapi.Options{
-		Logger:    config.Logger,
-		Ready:     func() bool { return s.engine.Load() != nil },
-		WebSocket: stomp.WebSocket.Handler(config.webRules(), s.serveSTOMP),
+	s := &Server{
+		config: config, core: config.coreOptions(), started: time.Now(), limit: transports.NewConnLimit(config.MaxConnections),
+		failed: make(chan error, 1), stop: make(chan struct{}),
 	}
-	s.webSTOMP = httpapi.NewServer(web)
-	web.Messaging = s.messaging
-	s.http = httpapi.NewServer(web)
-	err := s.listen()
-	if err == nil {
-		// Health checks are answered during recovery; other clients wait in the backlog.
-		s.serve(true)
-		err = s.startEngine()
+	if err := s.start(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) start() error {
+	definitions, err := s.readDefinitions()
+	if err != nil {
+		return err
+	}
+	if s.config.Peers != "" {
+		err = s.join()
+	} else {
+		err = s.config.checkSingle()
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.Close())
+		return err
+	}
+	if err := s.listen(); err != nil {
+		return err
+	}
+	// Health checks are answered during recovery; other clients wait in the backlog.
+	if s.serve(true); s.member != nil {
+		s.takePart(definitions)
+	} else {
+		if err := s.startEngine(nil); err != nil {
+			return err
+		}
+		if err := s.loadDefinitions(definitions); err != nil {
+			return err
+		}
+		s.loaded.Store(true)
+		s.running.Go(s.supervise)
 	}
 	s.serve(false)
 	if s.quic != nil {
 		s.running.Go(s.serveQUIC)
 	}
-	s.running.Go(s.supervise)
-	return s, nil
+	return nil
 }
 
-// Close ends all connections, syncs the log and unlocks the data directory. It
-// is safe to call twice.
+// ready reports whether clients can be served.
+func (s *Server) ready() bool {
+	if s.member != nil {
+		return s.loaded.Load() && s.member.node.Ready()
+	}
+	return s.loaded.Load() && s.engine.Load() != nil
+}
+
+// Failed says why the server cannot go on, if that ever is so: its cluster has
+// refused or removed it, for one. It must still be closed.
+func (s *Server) Failed() <-chan error { return s.failed }
+
+func (s *Server) fail(err error) {
+	select {
+	case s.failed <- err:
+	default:
+	}
+}
+
+// Close ends all connections, syncs the log and unlocks the data directory. A
+// leader first hands over. It is safe to call twice.
 func (s *Server) Close() error {
 	s.closing.Do(func() {
+		note := func(err error) { s.closeErr = errors.Join(s.closeErr, err) }
 		close(s.stop)
 		for _, l := range s.listeners {
-			s.closeErr = errors.Join(s.closeErr, l.Close())
+			note(l.Close())
 		}
 		if s.quic != nil {
-			s.closeErr = errors.Join(s.closeErr, s.quic.StopAccepting())
+			note(s.quic.StopAccepting())
+		}
+		if s.member != nil {
+			s.member.resign()
 		}
 		s.running.Wait()
-		s.closeErr = errors.Join(s.closeErr, s.stopEngine("shutdown"))
-		s.http.Close()
-		s.webSTOMP.Close()
+		note(s.stopEngine("shutdown"))
+		for _, web := range []*httpapi.Server{s.http, s.webSTOMP, s.scrapes} {
+			if web != nil {
+				web.Close()
+			}
+		}
 		if s.quic != nil {
-			s.closeErr = errors.Join(s.closeErr, s.quic.Close())
+			note(s.quic.Close())
 			s.quic.Wait()
 		}
 		for _, l := range s.listeners {
 			l.Wait()
+		}
+		if s.member != nil {
+			note(s.member.node.Close())
 		}
 	})
 	return s.closeErr

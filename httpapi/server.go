@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/quic-go/quic-go/http3"
 
 	"github.com/warrenmq/warren/httpapi/api"
+	"github.com/warrenmq/warren/httpapi/ui"
 	"github.com/warrenmq/warren/transports"
 )
 
@@ -26,8 +28,10 @@ type Options struct {
 	Ready func() bool
 	// WebSocket, if set, serves /ws.
 	WebSocket http.Handler
-	// Messaging, if set, returns what serves /v1/, or nil while nothing can.
-	Messaging func() http.Handler
+	// APIs, if set, serves the paths that need the broker.
+	APIs http.Handler
+	// Pages, if set, serves all other paths.
+	Pages http.Handler
 }
 
 // maxStreams lets one HTTP/2 connection carry over a thousand waiting requests.
@@ -48,16 +52,24 @@ func NewServer(o Options) *Server {
 	mux.Handle("GET /healthz", check(func() bool { return true }))
 	mux.Handle("GET /readyz", check(o.Ready))
 	if o.WebSocket != nil {
-		mux.Handle("/ws", whenReady(func() http.Handler {
+		mux.Handle("/ws", WhenReady(func() http.Handler {
 			if o.Ready() {
 				return o.WebSocket
 			}
 			return nil
 		}))
 	}
-	if o.Messaging != nil {
-		mux.Handle("/v1/", whenReady(o.Messaging))
+	if o.Pages != nil {
+		mux.Handle("/", o.Pages)
 	}
+	// The APIs come before the mux, which would redirect a path with an empty name in it.
+	all := ui.DotNames(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if o.APIs != nil && needsBroker(req.URL.Path) {
+			o.APIs.ServeHTTP(w, req)
+		} else {
+			mux.ServeHTTP(w, req)
+		}
+	}))
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
@@ -76,10 +88,10 @@ func NewServer(o Options) *Server {
 		if req.TLS != nil && s.altSvc != "" {
 			w.Header().Set("Alt-Svc", s.altSvc)
 		}
-		mux.ServeHTTP(w, req)
+		all.ServeHTTP(w, req)
 	})
 	s.http3 = http3.Server{
-		Handler: mux,
+		Handler: all,
 		ConnContext: func(ctx context.Context, conn *quic.Conn) context.Context {
 			return transports.WithPeer(ctx, transports.QUICPeer(conn))
 		},
@@ -92,7 +104,13 @@ func NewServer(o Options) *Server {
 	return s
 }
 
-func whenReady(current func() http.Handler) http.HandlerFunc {
+func needsBroker(path string) bool {
+	first, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	return first == "v1" || first == "api" || first == "metrics" || first == "debug"
+}
+
+// WhenReady serves with what current returns, and answers 503 while that is nil.
+func WhenReady(current func() http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
 		if h := current(); h != nil {
 			h.ServeHTTP(w, req)

@@ -69,29 +69,32 @@ func (l *Listener) Identity() []byte {
 }
 
 // Adopt makes another node's Identity this one's from now on, and keeps it in the
-// data directory. Open connections go on. The reset key stays this node's own: one
-// that two nodes share lets either be used to end the other's connections.
+// data directory. Open connections go on.
 func (l *Listener) Adopt(keyPair []byte) error {
 	own := l.identity.Load()
 	if own == nil {
 		return errors.New("this QUIC listener has no identity to replace")
 	}
-	text := slices.Concat(encodeResetKey(own.resetKey), keyPair)
-	adopted, err := parseIdentity(text)
-	if err != nil {
-		return fmt.Errorf("adopt a QUIC identity: %w", err)
-	}
-	adopted.path = own.path
-	return locked(own.path, func() error {
-		if bytes.Equal(adopted.keyPair, l.Identity()) {
-			return nil
-		}
-		if err := replaceFile(own.path, text); err != nil {
-			return fmt.Errorf("adopt a QUIC identity: %w", err)
-		}
+	adopted, err := own.Replace(keyPair)
+	if err == nil {
 		l.identity.Store(adopted)
-		return nil
-	})
+	}
+	return err
+}
+
+// Replace keeps another key pair in the data directory. The reset key stays: one
+// that two nodes share lets either be used to end the other's connections.
+func (i *Identity) Replace(keyPair []byte) (*Identity, error) {
+	text := slices.Concat(encodeResetKey(i.resetKey), keyPair)
+	next, err := parseIdentity(text)
+	if err == nil && !bytes.Equal(next.keyPair, i.keyPair) {
+		err = locked(i.path, func() error { return replaceFile(i.path, text) })
+	}
+	if err != nil {
+		return nil, fmt.Errorf("replace the QUIC identity: %w", err)
+	}
+	next.path = i.path
+	return next, nil
 }
 
 func parseIdentity(text []byte) (*Identity, error) {

@@ -81,15 +81,22 @@ func (c *serveCmd) Run() error {
 		return err
 	}
 	fmt.Print(greeting(server, config))
-	<-ctx.Done()
+	select {
+	case <-ctx.Done():
+	case err = <-server.Failed():
+	}
 	stop() // a second signal ends the process at once
 	config.Logger.Info("shutting down")
-	return server.Close()
+	return cmp.Or(err, server.Close())
 }
 
 func greeting(server *warren.Server, config warren.Config) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "warren %s is ready\n", warren.Version())
+	if config.Node != "" {
+		fmt.Fprintf(&b, "warren %s is listening as node %s\n", warren.Version(), config.Node)
+	} else {
+		fmt.Fprintf(&b, "warren %s is ready\n", warren.Version())
+	}
 	login := config.DefaultUser + "@"
 	if config.DefaultUser == "guest" && cmp.Or(config.DefaultPass, "guest") == "guest" {
 		login = "guest:guest@"

@@ -74,3 +74,6 @@ func getWebhook(c *call, _, _ *none) (*Webhook, error) {
 func deleteWebhook(c *call, _, _ *none) (*none, error) {
 	return &none{}, c.syncWebhooks(c.Session.DeleteWebhook(c.name))
 }
+
+// SyncWebhooks stops those that have gone with their vhost.
+func (s *Server) SyncWebhooks() { s.webhooks.Sync() }
