@@ -92,7 +92,6 @@ func Start(config Config) (_ *Node, err error) {
 	n.close = sync.OnceValue(func() error {
 		n.cancel(errClosed)
 		n.tasks.Wait()
-		close(n.terms)
 		return closeErr
 	})
 	n.tasks.Go(n.acceptLoop)

@@ -32,7 +32,7 @@ type Term struct {
 
 // Terms yields a Term each time this node leads and has applied all of its log.
 // The receiver opens a core on its Log, calls Serving, and closes the Log when
-// it fails or at shutdown, before it receives again. Close closes the channel.
+// it fails or at shutdown, before it receives again. The channel is never closed.
 func (n *Node) Terms() <-chan *Term { return n.terms }
 
 // Serving says that clients can be sent to this node.
