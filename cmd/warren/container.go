@@ -14,7 +14,7 @@ func warnContainerUser(config warren.Config, root fs.FS) {
 		return
 	}
 	// Many clients hide the reason that a refusal gives.
-	if config.DefaultUser == "guest" && len(config.AllowGuest) == 0 {
+	if config.DefaultUser == "guest" && len(config.AllowGuest) == 0 && config.Definitions == "" {
 		config.Logger.Warn("guest cannot log in from other containers or through a published port: " +
 			"before the first start set WARREN_DEFAULT_USER and WARREN_DEFAULT_PASS to another user, or set WARREN_ALLOW_GUEST to the containers' network")
 	}

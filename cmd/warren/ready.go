@@ -1,14 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -54,13 +51,11 @@ func (c *readyCmd) url() (string, error) {
 	if strings.EqualFold(addr, warren.Off) {
 		return "", errors.New("--http and --https are off, so there is no /readyz to ask")
 	}
-	host, port := "", addr
-	if _, err := strconv.Atoi(addr); err != nil {
-		if host, port, err = net.SplitHostPort(addr); err != nil {
-			return "", fmt.Errorf("--%s: %q is not PORT, HOST:PORT or off", scheme, addr)
-		}
+	addr, err := (&warren.Config{Bind: c.Bind}).Address(addr)
+	if err != nil {
+		return "", fmt.Errorf("--%s: %w", scheme, err)
 	}
-	return scheme + "://" + net.JoinHostPort(cmp.Or(host, strings.Trim(c.Bind, "[]")), port) + "/readyz", nil
+	return scheme + "://" + addr + "/readyz", nil
 }
 
 func askReady(url string) error {
