@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	cluster "github.com/warrenmq/warren/cluster/pending"
+	"github.com/warrenmq/warren/cluster"
 	"github.com/warrenmq/warren/cluster/proxy"
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/store/journal"

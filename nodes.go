@@ -4,11 +4,10 @@ import (
 	"context"
 	"os"
 	"runtime"
-	runtimemetrics "runtime/metrics"
 	"sync"
 	"time"
 
-	cluster "github.com/warrenmq/warren/cluster/pending"
+	"github.com/warrenmq/warren/cluster"
 	"github.com/warrenmq/warren/core/store/vfs"
 	"github.com/warrenmq/warren/httpapi/management"
 	"github.com/warrenmq/warren/httpapi/metrics"
@@ -24,11 +23,9 @@ func (c *Config) nodeName() string {
 
 // describe says how this node is, and asks no other.
 func (s *Server) describe() management.Node {
-	memory := []runtimemetrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	runtimemetrics.Read(memory)
 	n := management.Node{
 		Name: s.config.nodeName(), Running: true, Role: "single", Version: Version(), Uptime: time.Since(s.started),
-		MemUsed: int64(memory[0].Value.Uint64() - memory[1].Value.Uint64()), MemLimit: s.core.MemoryLimit,
+		MemUsed: residentBytes(), MemLimit: s.core.MemoryLimit,
 		DiskFreeLimit: s.core.Log.MinFreeBytes, FDUsed: s.limit.Open(), FDTotal: s.limit.Max(), Processors: runtime.NumCPU(),
 	}
 	disk := s.core.Log.FS

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	cluster "github.com/warrenmq/warren/cluster/pending"
+	"github.com/warrenmq/warren/cluster"
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/store/journal"
 )

@@ -7,7 +7,7 @@ import (
 	"net"
 	"time"
 
-	cluster "github.com/warrenmq/warren/cluster/pending"
+	"github.com/warrenmq/warren/cluster"
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/httpapi/management"
 )
