@@ -75,6 +75,11 @@ func Restore(opts Options, snapshot io.Reader) (err error) {
 	if err != nil {
 		return err
 	}
+	// A reader with a checksum of its own gives its verdict only at the end.
+	if _, err := io.Copy(io.Discard, snapshot); err != nil {
+		x.Discard()
+		return fmt.Errorf("the snapshot is cut short or damaged: %w", err)
+	}
 	if err := x.install(); err != nil {
 		return errors.Join(err, dir.settleInstall())
 	}
