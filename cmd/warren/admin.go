@@ -58,6 +58,14 @@ func (a *admin) scoped(list ...string) string {
 	return client.Path(list...)
 }
 
+// inScope names the vhost in the failure of a call to a scoped path.
+func (a *admin) inScope(err error) error {
+	if a.only == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", name(a.only).as("vhost"), err)
+}
+
 // describe names a thing that lives in a vhost.
 func (a *admin) describe(kind string, n name) string {
 	return fmt.Sprintf("%s in %s", n.as(kind), name(a.vhost()).as("vhost"))

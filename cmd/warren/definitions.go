@@ -18,7 +18,7 @@ type exportCmd struct {
 func (c *exportCmd) Run(a *admin) error {
 	definitions, err := client.Ask[json.RawMessage](context.Background(), a.broker, client.Call{Path: a.scoped("definitions")})
 	if err != nil {
-		return err
+		return a.inScope(err)
 	}
 	if c.File == "-" {
 		return printIndented(definitions)
@@ -54,7 +54,7 @@ func (c *importCmd) Run(a *admin) (err error) {
 	}
 	result, err := a.broker.Import(context.Background(), file)
 	if err != nil {
-		return err
+		return a.inScope(err)
 	}
 	if c.JSON {
 		encoded, _ := json.Marshal(result) // strings and numbers always can be

@@ -61,7 +61,7 @@ func (l listing) print(a *admin, what list) error {
 		return err
 	})
 	if err != nil {
-		return err
+		return a.inScope(err)
 	}
 	if l.JSON {
 		fmt.Fprint(out, strings.Trim(before, ",\n"), "\n]\n")

@@ -255,6 +255,9 @@ func (c *Client) refusal(resp *http.Response) error {
 		}
 		return fmt.Errorf("%w; give the user and password in --url, or a --token", err)
 	}
+	if said.Reason == http.StatusText(http.StatusNotFound) {
+		said.Reason = "it does not exist"
+	}
 	err := problem(resp.StatusCode, cmp.Or(said.Detail, said.Reason, c.stranger()))
 	if isPassing(resp.StatusCode) {
 		seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16) // 0 leaves it to the backoff

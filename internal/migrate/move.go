@@ -88,15 +88,15 @@ func (w *worker) move(ctx context.Context, q *queue) error {
 	limit := w.source.deliveryLimit(q)
 	// Messages that have been out before are at the front, and may be on their last attempt.
 	// They go one at a time, so that a kill costs one attempt of one message.
-	wary := limit >= 0 && !w.RiskDeliveryLimit
-	taken := 0
+	limited := limit >= 0 && !w.RiskDeliveryLimit
+	wary, taken := limited, 0
 	use := func(d delivery) error {
 		taken++
 		attempts, _ := d.header(attemptsHeader)
 		if d.redelivered && attempts > 0 && (limit >= 0 || q.Type == "quorum") {
 			d.message = d.message.WithProperties(d.without(attemptsHeader))
 		}
-		wary = wary && d.redelivered
+		wary = limited && d.redelivered
 		b.lastChance = b.lastChance || d.redelivered && limit >= 0 && attempts >= limit
 		return b.add(ctx, d)
 	}
