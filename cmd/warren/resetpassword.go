@@ -12,6 +12,7 @@ type resetPasswordCmd struct {
 	Administrator bool    `env:"-" help:"Also make the user an administrator."`
 	Offline       offline `embed:""`
 
+	Node              string `hidden:""` // so that serve's cluster flags can be pasted whole
 	Peers             string `group:"Cluster" placeholder:"a=ADDR,..." help:"As for serve: go through this running cluster, and not to a data directory."`
 	ClusterSecret     string `group:"Cluster" placeholder:"SECRET" help:"As for serve."`
 	ClusterSecretFile string `group:"Cluster" placeholder:"FILE" help:"As for serve."`

@@ -47,6 +47,6 @@ func (c *collector) collectNode(out sink, broker *core.Broker) {
 	out.gauge("rabbitmq_resident_memory_limit_bytes", "The setting memory-limit.", float64(node.MemLimit))
 	out.gauge("rabbitmq_disk_space_available_bytes", "Free space on the data directory's disk.", float64(node.DiskFree))
 	out.gauge("rabbitmq_disk_space_available_limit_bytes", "The setting min-free-disk.", float64(node.DiskFreeLimit))
-	out.gauge("rabbitmq_process_open_fds", "Descriptors in use.", float64(node.FDUsed))
-	out.gauge("rabbitmq_process_max_fds", "The limit on descriptors.", float64(node.FDTotal))
+	out.gauge("rabbitmq_process_open_fds", "Descriptors that clients' connections hold.", float64(node.FDUsed))
+	out.gauge("rabbitmq_process_max_fds", "The most connections, which the descriptor limit sets by default.", float64(node.FDTotal))
 }
