@@ -33,15 +33,13 @@ type applier struct {
 	bytes, recordBytes atomic.Int64 // the volume applied
 	work               backlog      // for whoever has the Machine
 
-	mu      sync.Mutex
-	changed sync.Cond
-	queue   backlog
-	head    state // of the last batch queued, without records
-	// initial is the state that recovery found. It spares the Machine a call.
-	initial  *state
-	busy     bool // someone has the Machine
-	lent     bool // and may be waiting for a commit
-	waiting  int  // for the Machine; they go before applyLoop
+	mu       sync.Mutex
+	changed  sync.Cond
+	queue    backlog
+	head     state // of the last batch queued, without records
+	busy     bool  // someone has the Machine
+	lent     bool  // and may be waiting for a commit
+	waiting  int   // for the Machine; they go before applyLoop
 	stopping bool
 	err      error // why the Machine is not to be had
 }
@@ -55,8 +53,8 @@ type backlog struct {
 func (b *backlog) size() int { return len(b.records) + 8*len(b.ends) }
 
 func newApplier(s *store, m Machine, initial state) *applier {
-	a := &applier{store: s, machine: m, head: initial, initial: &initial}
-	a.changed.L, a.head.records = &a.mu, nil
+	a := &applier{store: s, machine: m, head: initial}
+	a.changed.L = &a.mu
 	a.bytes.Store(initial.volume.bytes)
 	a.recordBytes.Store(initial.volume.recordBytes)
 	return a
@@ -74,7 +72,7 @@ func (a *applier) enqueue(f *frame, end position) {
 	}
 	a.queue.records = append(a.queue.records, f.machineRecords()...)
 	a.queue.ends = append(a.queue.ends, len(a.queue.records))
-	a.head.progress, a.head.at, a.initial = f.progress, end, nil
+	a.head.progress, a.head.at = f.progress, end
 	a.head.volume.add(f)
 	a.changed.Broadcast()
 }
@@ -158,12 +156,6 @@ func (a *applier) lend(use func(Machine) error) error {
 
 // state returns the state as of the last commit.
 func (a *applier) state() (now state, err error) {
-	a.mu.Lock()
-	initial, err := a.initial, a.err
-	a.mu.Unlock()
-	if initial != nil {
-		return *initial, err
-	}
 	err = a.borrow(false, func(head state) error {
 		now, now.records = head, a.machine.Checkpoint()
 		return nil
@@ -176,13 +168,6 @@ func (a *applier) volume() volume {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.head.volume
-}
-
-// forgetInitial frees memory once the keeper has no more use for it.
-func (a *applier) forgetInitial() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.initial = nil
 }
 
 // stop ends applyLoop once it has applied what is queued.

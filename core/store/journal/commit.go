@@ -40,8 +40,8 @@ func (l *Log) Wait(m Mark) error {
 }
 
 // Notify returns false if m is already committed. Otherwise w.Committed is called
-// once, when m is, on the committing goroutine with no lock held; so it must not
-// block. It is not called if the log fails first.
+// once, when m is, on the goroutine that commits it, with no lock held; so it must
+// not block. It is not called if the log fails first.
 func (l *Log) Notify(m Mark, w Waiter) bool {
 	if m <= l.Committed() {
 		return false

@@ -6,6 +6,10 @@
 // Committed records are applied to a Machine, whose checkpoints bound recovery
 // and say which bodies are still wanted.
 //
+// Open gives a single node's Log, where a sync commits a batch. A cluster node
+// has a Replica, where each batch is a Raft entry, and a Log only for each term
+// that it leads. Both are built on one store (store.go).
+//
 // # Files
 //
 // Numbers in names are hexadecimal. N comes from one rising counter.
@@ -17,6 +21,8 @@
 //	N-INDEX-SEGMENT.checkpoint  the state as of batch INDEX; replay starts in SEGMENT
 //	N.spare, ballast            disk space taken ahead
 //	N.tmp                       a file being written
+//	N-END.installing            files numbered in [N, END) are not yet the log
+//	N-END.installed             they are, and the others no longer
 //
 // The salt is in the name, so one rename makes a dead segment an empty one.
 //
@@ -42,8 +48,11 @@
 //	| index 8 | term 8 | synced 8 | next body 8 | kind 1 | type 1 | records |
 //	+---------+--------+----------+-------------+--------+--------+---------+
 //
-// synced is the last index that was on disk when the frame was written. A
-// segment is batches, each a frame and its bodies, and then a link frame with
+// synced is the last index that was on disk when the frame was written. In a
+// batch with bodies, type is 1 if none of them awaits its records. In one without,
+// it is the Entry's Type, and records is the data of an opaque one.
+//
+// A segment is batches, each a frame and its bodies, and then a link frame with
 // the number of the next segment. The last segment may end in a seal, a frame
 // that is there only for its synced field, and which the next batch overwrites.
 //
@@ -54,10 +63,32 @@
 //	| index 8 | term 8 | next body 8 | segment 8 | offset 8 | count 8 |
 //	| count rows of 64: the files with bodies | the Machine's records | CRC-32C 4 |
 //
+// A row's second word is 0 if the file has no live body. In the last row it is the
+// first body that may still await its records.
+//
+// # Entries
+//
+// A batch travels with the check of each item zero. sum covers all but the bodies.
+//
+//	| sum 4 | next body 8 | size of records 4 | type 1 | records | items |
+//
+// # Snapshots
+//
+// A snapshot is sections, each followed by the CRC-32C of all sections so far. So
+// every size is verified before it is used. The receiver numbers the files itself.
+//
+//	"warren snapshot\n", then words: version, index, term, next body,
+//	    first unsettled body, size of records, count of files
+//	for each file, words: packed, salt, first id, end id, size, largest body
+//	the Machine's records
+//	a section for each file; the log goes on in the last
+//
 // # Goroutines and locks
 //
-// Four goroutines run: the committer (commit.go, tail.go), the applier
-// (apply.go), the keeper, which checkpoints and cleans up (keeper.go), and one
-// that takes disk space ahead (space.go). Log.mu is never held during I/O or
-// with another lock. tail.mu and segment.loading come before the others.
+// A store runs three goroutines: the applier (apply.go), the keeper, which
+// checkpoints and cleans up (keeper.go), and one that takes disk space ahead
+// (space.go). A Log runs one, which commits (commit.go) or proposes (leader.go).
+//
+// Log.mu is never held during I/O or while taking another lock. A Replica's locks
+// come first, then keeper.mu, then tail.mu and segment.loading, then the others.
 package journal

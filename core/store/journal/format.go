@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/warrenmq/warren/core/store/vfs"
@@ -33,6 +34,20 @@ func checkFormat(d *directory) (bool, error) {
 
 func writeFormat(d *directory) error {
 	return d.publish(formatName, func(f vfs.File) error { return plainWrite(f, fmt.Appendf(nil, formatText, formatVersion), 0) })
+}
+
+// Exists reports whether the directory holds a log, sound or not. It takes no lock
+// and changes nothing. If it cannot tell it says yes, so that Open gives the cause.
+func Exists(opts Options) bool {
+	opts, err := opts.withDefaults()
+	if err != nil {
+		return false
+	}
+	files, err := (&directory{fs: opts.FS, root: opts.Dir}).list()
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	return !files.unused()
 }
 
 // unused reports whether no log was ever started here. The format file is made

@@ -92,7 +92,6 @@ func (k *keeper) keepLoop(ctx context.Context) {
 				continue
 			}
 			ticker.Stop()
-			k.store.applier.forgetInitial()
 			k.sleep(ctx)
 			ticker.Reset(tickEvery)
 		}

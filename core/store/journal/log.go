@@ -55,9 +55,6 @@ func Open(opts Options, m Machine) (*Log, error) {
 	}
 	l.init(s, s.tail.index, s.tail.nextBody)
 	l.close, l.interrupt, dir.fail = sync.OnceValue(l.shutDown), s.cancel, l.fail
-	if opts.OnSpace != nil {
-		l.OnSpace(opts.OnSpace)
-	}
 	s.start()
 	l.committing.Go(l.commitLoop)
 	return l, nil

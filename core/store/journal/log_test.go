@@ -51,6 +51,17 @@ func TestOpenRefusesANewerFormat(t *testing.T) {
 	}
 }
 
+func TestExists(t *testing.T) {
+	bubble(t, 1, func(t *testing.T, fs *crashfs.FS, d *driver) {
+		missing := Exists(tiny(fs))
+		writeFile(t, fs, dataDir+"/notes", nil)
+		foreign := Exists(tiny(fs))
+		if d.open(tiny(fs)); missing || foreign || !Exists(tiny(fs)) {
+			t.Errorf("Exists = %v with no directory, %v with other files and %v with a log", missing, foreign, Exists(tiny(fs)))
+		}
+	})
+}
+
 func TestOpenRefusesBadOptions(t *testing.T) {
 	for _, opts := range []Options{{}, {Dir: dataDir, SegmentBytes: -1}, {Dir: dataDir, BatchBytes: 1 << 40}} {
 		opts.FS = crashfs.New()
@@ -169,30 +180,14 @@ func TestAClosedLog(t *testing.T) {
 	})
 }
 
-// untouchable is a Machine that its owner is still reading.
-type untouchable struct {
-	*model
-	t     *testing.T
-	owned bool
-}
-
-func (u *untouchable) Checkpoint() []byte {
-	if u.owned {
-		u.t.Error("Checkpoint was called before the first append")
-	}
-	return u.model.Checkpoint()
-}
-
-func TestCleanUpBeforeTheFirstAppendLeavesTheMachineAlone(t *testing.T) {
+func TestCleanUpNeedsNoAppend(t *testing.T) {
 	bubble(t, 1, func(t *testing.T, fs *crashfs.FS, d *driver) {
 		d.open(tiny(fs))
 		d.fill(50, 500)
 		d.commit(change{deletes: d.keys()})
 		fs = fs.Kill()
-		m := &untouchable{model: newModel(), t: t}
-		l, err := Open(tiny(fs), m)
+		l, err := Open(tiny(fs), newModel())
 		must(t, err)
-		m.owned = true
 		idle()
 		idle()
 		if n := len(files(t, fs, extSegment)); n != 2 {

@@ -61,9 +61,6 @@ type Options struct {
 	BatchBytes int64
 	// KeepBytes bounds what Replica.Keep spares: 256 MiB by default.
 	KeepBytes int64
-
-	// OnSpace is called, with no lock held, after Full has changed.
-	OnSpace func()
 }
 
 func (o Options) withDefaults() (Options, error) {

@@ -103,9 +103,7 @@ func (r *recovery) loadCheckpoint() error {
 // checkpointRecords returns the recovered state.
 func (r *recovery) checkpointRecords() []byte {
 	if r.state == nil {
-		if r.state = r.base.records; r.replay.volume.recordBytes > 0 || len(r.state) == 0 {
-			r.state = r.machine.Checkpoint()
-		}
+		r.state = r.machine.Checkpoint()
 	}
 	return r.state
 }
@@ -210,7 +208,7 @@ func (s *store) recover(r *recovery) error {
 	s.catalog = newCatalog(s.dir, r.segments)
 	s.space = newSpace(&s.opts, s.dir, s.catalog, files)
 	s.keeper = newKeeper(s, r.usable[max(0, len(r.usable)-2):])
-	applied := state{progress: r.base.progress, at: r.base.at, records: r.checkpointRecords()}
+	applied := state{progress: r.base.progress, at: r.base.at}
 	if !r.replicated() {
 		r.replay.settled = r.replay.nextBody // no record can come for them now
 		applied.progress, applied.at, applied.volume = r.replay.progress, position{last.number, last.used}, r.replay.volume

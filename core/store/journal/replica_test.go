@@ -194,6 +194,48 @@ func TestADamagedEntryIsGone(t *testing.T) {
 	})
 }
 
+func TestAReplicaFallsBackOnItsOlderCheckpoint(t *testing.T) {
+	cluster(t, 1, func(t *testing.T, fs *crashfs.FS, c *raft) {
+		for i := range 60 {
+			if c.publish(900); i%20 == 19 {
+				c.settleAll()
+			}
+			c.catchUp()
+			if i%4 > 0 {
+				continue
+			}
+			fs = fs.Kill()
+			_ = c.node.Close() // its disk is gone
+			must(t, fs.FlipBit(files(t, fs, extCheckpoint)[1], 9, 0))
+			c.openNode(tiny(fs))
+			c.catchUp()
+			c.checkState()
+			idle()
+		}
+	})
+}
+
+func TestAReplicaMissesNoFileUnnoticed(t *testing.T) {
+	for _, live := range []bool{true, false} {
+		cluster(t, 1, func(t *testing.T, fs *crashfs.FS, c *raft) {
+			for range 20 {
+				c.publish(900)
+				c.catchUp()
+			}
+			idle()
+			if !live { // so that a clean-up may have removed it since the checkpoint
+				c.settleAll()
+				must(t, c.deliver(c.leading.last().Index))
+			}
+			must(t, c.node.Close())
+			must(t, fs.Remove(files(t, fs, extSegment)[0]))
+			if err := c.tryOpenNode(tiny(fs)); errors.Is(err, ErrCorrupt) != live {
+				t.Errorf("OpenReplica = %v, and its bodies are live: %v", err, live)
+			}
+		})
+	}
+}
+
 func TestASingleNodeBecomesAReplica(t *testing.T) {
 	bubble(t, 1, func(t *testing.T, fs *crashfs.FS, d *driver) {
 		d.open(tiny(fs))

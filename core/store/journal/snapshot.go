@@ -81,11 +81,13 @@ func (s *Snapshot) WriteTo(w io.Writer) (int64, error) {
 	for i, seg := range s.segments {
 		size := s.manifest.files[i].used
 		n, err := io.CopyBuffer(out, io.NewSectionReader(segmentReader{s.catalog, seg}, 0, size), buf)
-		switch {
-		case err != nil:
+		if err != nil {
 			return out.n, err
-		case n < size:
-			return out.n, fmt.Errorf("%w: %s ends at offset %d, before %d", ErrCorrupt, s.catalog.dir.path(seg.name()), n, size)
+		}
+		// A file that lost its end costs those bodies, as it does here, and no more.
+		for ; n < size; n += copyBytes {
+			clear(buf)
+			_, _ = out.Write(buf[:min(size-n, copyBytes)]) // kept in out.err
 		}
 		out.section(nil)
 	}

@@ -195,3 +195,24 @@ func FuzzSnapshot(f *testing.F) {
 		must(t, l.Close())
 	})
 }
+
+func TestASnapshotCarriesDamageAsItIs(t *testing.T) {
+	bubble(t, 1, func(t *testing.T, fs *crashfs.FS, d *driver) {
+		d.open(tiny(fs))
+		d.fill(20, 900)
+		segments := files(t, fs, extSegment)
+		must(t, fs.FlipBit(segments[0], 500, 0))
+		writeFile(t, fs, segments[1], fs.Contents(segments[1])[:1500])
+		lost := slices.Sorted(maps.Keys(d.unreadable()))
+		snap, err := d.log.Snapshot()
+		must(t, err)
+		other := crashfs.New()
+		must(t, Restore(tiny(other), bytes.NewReader(streamOf(t, snap))))
+		d.close()
+		must(t, d.tryOpen(tiny(other)))
+		defer d.close()
+		if got := slices.Sorted(maps.Keys(d.unreadable())); len(lost) < 2 || !slices.Equal(got, lost) {
+			t.Errorf("bodies %v are unreadable in the copy, and %v in the original", got, lost)
+		}
+	})
+}
