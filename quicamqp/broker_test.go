@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
 	"github.com/rabbitmq/amqp091-go"
 
@@ -166,4 +167,17 @@ func TestIdentityIsMadeOnceAndNeverReplaced(t *testing.T) {
 	bt.Check(t, os.WriteFile(path, []byte("damaged"), 0o600))
 	_, err := quicamqp.LoadIdentity(dir)
 	failsWith(t, err, path)
+}
+
+func TestMemoryLimitReachesQUIC(t *testing.T) {
+	b, identity := start(t, warren.Config{HTTP: "0", MemoryLimit: 16 << 20})
+	conn, err := quic.DialAddr(t.Context(), b.Addr("quic"),
+		&tls.Config{RootCAs: roots(identity.Certificate.Leaf), NextProtos: []string{http3.NextProtoH3}}, nil)
+	bt.Check(t, err)
+	for range 200 { // requests that never get past their first byte
+		if stream, err := conn.OpenStream(); err == nil {
+			_, _ = stream.Write([]byte{1}) // the last may meet the end
+		}
+	}
+	bare{conn, t}.expectEnd(0x107, "over 4 MiB")
 }

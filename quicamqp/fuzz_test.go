@@ -185,3 +185,25 @@ func TestStallOfABusySenderAllowsNoCopies(t *testing.T) {
 		t.Errorf("allowed = %v after 2 s and %v after 4 s", soon, later)
 	}
 }
+
+// However the bytes are cut, only those of data frames are counted.
+func FuzzMeteredPipe(f *testing.F) {
+	f.Add([]byte{0, 5, 1, 9, 0, 0, 0, 200}, uint8(6))
+	f.Fuzz(func(t *testing.T, frames []byte, step uint8) {
+		var wire []byte
+		var want int64
+		for ; len(frames) >= 2; frames = frames[2:] {
+			kind, length := frames[0]%4, frames[1]
+			if wire = append(wire, 0, kind, 0, 0, 0, 0, 0, 3, 0, 0, 0, length); kind == 0 {
+				wire, want = append(wire, make([]byte, length)...), want+relayCost*int64(length)
+			}
+		}
+		pipe := meteredPipe{account: NewMemory(1<<40, nil, nil).open("", 0)}
+		for piece := range slices.Chunk(wire, int(step)+1) {
+			pipe.count(piece)
+		}
+		if got := pipe.account.held.Load(); got != want {
+			t.Fatalf("counted %d, want %d", got, want)
+		}
+	})
+}

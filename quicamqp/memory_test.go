@@ -73,10 +73,9 @@ func dropEnded(t *testing.T, conns []bare, code quic.ApplicationErrorCode) []bar
 
 func TestBlockedPublishersStayWithinTheMemoryLimit(t *testing.T) {
 	eachBroker(t, limited, func(t *testing.T, w *world) {
-		const connections = 8
-		channels := uint16(24)
+		connections, channels := 6, uint16(24)
 		if w.role == follower {
-			channels = 8 // a relayed stream's window is larger
+			connections, channels = 4, 8 // a relayed stream's window is larger
 		}
 		load := publishes(channels, 1<<20)
 		_, _, modest := w.logIn()

@@ -93,7 +93,18 @@ func (s relayedStream) Read(p []byte) (int, error) {
 	return n, s.explain(err)
 }
 
+// Close and Write fail once the connection has ended, so that nothing overtakes the reason.
+func (s relayedStream) Close() error {
+	if err := context.Cause(s.ctx); err != nil {
+		return err
+	}
+	return s.Stream.Close()
+}
+
 func (s relayedStream) Write(p []byte) (int, error) {
+	if err := context.Cause(s.ctx); err != nil {
+		return 0, err
+	}
 	n, err := s.Stream.Write(p)
 	return n, s.explain(err)
 }

@@ -88,8 +88,13 @@ type meteredPipe struct {
 
 func (m *meteredPipe) Read(p []byte) (int, error) {
 	n, err := m.Conn.Read(p)
+	m.count(p[:n])
+	return n, err
+}
+
+func (m *meteredPipe) count(rest []byte) {
 	data := 0
-	for rest := p[:n]; len(rest) > 0; {
+	for len(rest) > 0 {
 		k := min(m.left, len(rest))
 		data, m.left, rest = data+k, m.left-k, rest[k:]
 		k = copy(m.header[m.have:], rest)
@@ -100,5 +105,4 @@ func (m *meteredPipe) Read(p []byte) (int, error) {
 		}
 	}
 	m.account.add(relayCost * int64(data))
-	return n, err
 }

@@ -150,7 +150,7 @@ func TestAdoptedIdentityIsPresentedAndKept(t *testing.T) {
 		return strings.Split(string(text), "RESET KEY-----")[1]
 	}
 	before := resetKey()
-	failsWith(t, second.Adopt([]byte("damaged")), "adopt a QUIC identity")
+	failsWith(t, second.Adopt([]byte("damaged")), "replace the QUIC identity")
 	bt.Check(t, second.Adopt(first.Identity()))
 	bt.Equal(t, "identity", second.Identity(), first.Identity())
 	bt.Equal(t, "reset key", resetKey(), before)

@@ -116,6 +116,7 @@ func TestTunnelRefusesBadFlags(t *testing.T) {
 		"--listen 0 --to quic://me:secret@127.0.0.1":       "the client's own URL",
 		"--listen 0 --to amqps://127.0.0.1":                "an address is HOST:PORT",
 		"--listen 0 --to quic://:1 --pin nonsense":         "is not a pin",
+		"--listen 0 --to quic://:1 --patience 0":           "--patience must be more than 0",
 		"--listen 0 --to quic://:1 --cert file":            "--key",
 		"--listen 0 --to quic://:1 --ca tunnel.go":         "no PEM certificate",
 		"--listen 0 --to quic://:1 --tls-client-ca file":   "need --listen quic://",
