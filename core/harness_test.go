@@ -11,6 +11,7 @@ import (
 
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/core/store/journal"
 	"github.com/warrenmq/warren/core/store/vfs"
 	"github.com/warrenmq/warren/internal/crashfs"
 )
@@ -23,7 +24,8 @@ type rig struct {
 	options core.Options
 	broker  *core.Broker // nil while stopped
 	clients []*client
-	wrapFS  func(vfs.FS) vfs.FS // may be nil
+	wrapFS  func(vfs.FS) vfs.FS          // may be nil
+	lend    func() (*journal.Log, error) // likewise
 }
 
 // newRig returns a stopped rig, which is stopped again when the test ends.
@@ -53,6 +55,11 @@ func (r *rig) check(err error) {
 func (r *rig) start() (err error) {
 	if r.options.Log.FS = r.fs; r.wrapFS != nil {
 		r.options.Log.FS = r.wrapFS(r.fs)
+	}
+	if r.lend != nil {
+		if r.options.Lent, err = r.lend(); err != nil {
+			return err
+		}
 	}
 	r.broker, err = core.Open(r.options)
 	return err

@@ -53,6 +53,7 @@ var faults = []struct {
 
 // atEachOperation runs work with each fault at each operation in turn, then check.
 func atEachOperation(t *testing.T, setUp func(*crashfs.FS, *driver) *crashfs.FS, work func(*crashfs.FS, *driver), check func(*driver, *crashfs.FS)) {
+	t.Parallel()
 	for _, fault := range faults {
 		for seed := range *rounds {
 			t.Run(fmt.Sprintf("%s/seed %d", fault.name, seed), func(t *testing.T) {
