@@ -237,6 +237,7 @@ func (d *demo) introduction(leader *demoNode) string {
 	fmt.Fprintf(&b, `
 Try a failover from another terminal:
 
+  warren queues declare --url %[1]s jobs
   warren send --url %[1]s jobs hello
   %[2]s %[3]d
   warren receive --url %[1]s --count 1 jobs
