@@ -20,14 +20,17 @@ type complaints struct {
 	seen  map[string]bool
 }
 
-func (c *complaints) warn(message, cause string) {
+func (c *complaints) warn(message, cause string) { c.warnAs(message+cause, message, cause) }
+
+// warnAs is for a cause whose text varies.
+func (c *complaints) warnAs(key, message, cause string) {
 	c.mu.Lock()
 	if time.Since(c.since) > complaintInterval {
 		c.since, c.seen = time.Now(), map[string]bool{}
 	}
-	fresh := !c.seen[message+cause] && len(c.seen) < maxComplaints
+	fresh := !c.seen[key] && len(c.seen) < maxComplaints
 	if fresh {
-		c.seen[message+cause] = true
+		c.seen[key] = true
 	}
 	c.mu.Unlock()
 	if fresh {

@@ -24,7 +24,7 @@ var (
 // Member is a node's name and the address of its peer port.
 type Member struct{ Name, Addr string }
 
-func (m Member) String() string { return m.Name + "=" + m.Addr }
+func (m Member) text() string { return m.Name + "=" + m.Addr }
 
 func (m Member) check() error {
 	if !namePattern.MatchString(m.Name) {
@@ -78,7 +78,7 @@ func checkMembers(members []Member) error {
 func formatPeers(members []Member) string {
 	items := make([]string, len(members))
 	for i, m := range members {
-		items[i] = m.String()
+		items[i] = m.text()
 	}
 	slices.Sort(items)
 	return strings.Join(items, ",")

@@ -157,8 +157,7 @@ func TestCheckerFailsWithoutSync(t *testing.T) {
 					return
 				}
 			}
-			w.leader()
-			caught = w.drain()[lost] != ""
+			caught = within(5*time.Second, w.hosts[0].node.Ready) && w.drain()[lost] != ""
 		})
 	}
 	if !caught {

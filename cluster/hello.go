@@ -108,7 +108,7 @@ func judgeMeeting(caller, callee *hello) *refusal {
 		return refuse("node %s holds data of its own, and node %s is in cluster %s already: wipe the data directory of %[1]s to let it join",
 			caller.Name, callee.Name, callee.Cluster).ending(caller.ID)
 	case formed && !known:
-		return refuse("node %s is not a member of cluster %s, and waits: run `warren cluster add %s`", caller.Name, callee.Cluster, caller.Member)
+		return refuse("node %s is not a member of cluster %s, and waits: run `warren cluster add %s`", caller.Name, callee.Cluster, caller.text())
 	case formed:
 		return nil
 	case caller.Peers != callee.Peers:

@@ -31,17 +31,16 @@ func (t *tail) add(last uint64, bytes int, size int64) {
 
 // keep spares from clean-up what other nodes still need.
 //
-// One that is away gets a bounded tail. One that is being sent a snapshot, or is
-// working through the entries after it, gets all of them while the disk has
-// room: with any fixed bound, enough publishing during one snapshot would call
-// for the next, for ever.
+// One that is away is waited for until it is KeepBytes behind. One that is being
+// sent a snapshot, or is working through the entries after it, gets all of them
+// while the disk has room: with any fixed bound, enough publishing during one
+// snapshot would call for the next, for ever.
 func (g *group) keep() {
 	after := g.storage.last
 	for _, p := range g.peers {
-		if g.leads() && (p.snapshot.streaming() || g.now.Sub(p.advanced) < advanceWindow && g.now.Sub(p.heard) < linkTimeout) {
+		catchingUp := p.snapshot.streaming() || g.now.Sub(p.advanced) < advanceWindow && g.now.Sub(p.heard) < linkTimeout
+		if p.applied >= g.tail.start || g.leads() && catchingUp {
 			after = min(after, p.applied)
-		} else {
-			after = min(after, max(p.applied, g.tail.start))
 		}
 	}
 	g.replica.Keep(journal.Mark(after))

@@ -48,13 +48,21 @@ func (l *link) send(m *pb.Message) bool {
 }
 
 func (l *link) dialLoop(ctx context.Context, g *group, to seat, p purpose) {
+	reported := false // this outage
 	for wait := firstRedial; ; wait = min(2*wait, longestRedial) {
 		c, err := g.node.connect(ctx, to, p, "")
 		if l.refused.Store(err != nil); err == nil {
+			if reported {
+				g.node.logger.Info("a node can be reached again", "node", to.Name)
+			}
+			reported = false
 			began := time.Now()
 			if l.carry(ctx, g, c, p); time.Since(began) > longestRedial {
 				wait = firstRedial
 			}
+		} else if p == forControl && wait == longestRedial && !reported && ctx.Err() == nil {
+			reported = true
+			g.node.logger.Warn("a node cannot be reached", "node", to.Name, "error", err)
 		}
 		if !pause(ctx, wait, l.redial) {
 			return

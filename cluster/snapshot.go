@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -49,11 +50,15 @@ func (g *group) sendSnapshot(p *peer, term uint64) {
 	o.busy, o.cancel = true, cancel
 	g.keep()
 	wait := min(max(2*o.wait, firstSnapshotWait), longestSnapshotWait)
+	level := slog.LevelInfo
+	if o.wait == longestSnapshotWait {
+		level = slog.LevelDebug // it keeps failing
+	}
 	g.tasks.Go(func() {
 		defer cancel()
-		status, err := raft.SnapshotFinish, g.streamSnapshot(ctx, p.seat, term)
+		status, err := raft.SnapshotFinish, g.streamSnapshot(ctx, p.seat, term, level)
 		if err != nil {
-			g.node.logger.Warn("a snapshot failed", "to", p.Name, "error", err)
+			g.node.complaints.warnAs("snapshot to "+p.Name, "cannot send a snapshot to node "+p.Name+"; will try again", err.Error())
 			status = raft.SnapshotFailure
 		}
 		if err == nil || ctx.Err() != nil {
@@ -86,7 +91,7 @@ func (s steady) Write(p []byte) (int, error) {
 	return s.conn.Write(p)
 }
 
-func (g *group) streamSnapshot(ctx context.Context, to seat, term uint64) error {
+func (g *group) streamSnapshot(ctx context.Context, to seat, term uint64, level slog.Level) error {
 	c, err := g.node.connect(ctx, to, forSnapshot, "")
 	if err != nil {
 		return err
@@ -96,7 +101,7 @@ func (g *group) streamSnapshot(ctx context.Context, to seat, term uint64) error 
 	if err != nil {
 		return err
 	}
-	g.node.logger.Info("sending a snapshot", "to", to.Name, "index", snapshot.Index, "bytes", snapshot.Bytes)
+	g.node.logger.Log(ctx, level, "sending a snapshot", "to", to.Name, "index", snapshot.Index, "bytes", snapshot.Bytes)
 	if err = writeNote(steady{c}, &offer{term, g.state.current.Load().Members}); err == nil {
 		_, err = snapshot.WriteTo(steady{c})
 	}
@@ -125,7 +130,7 @@ func (g *group) receiveSnapshot(c *peerConn) {
 		g.receiving.Store(false)
 	}
 	if err != nil {
-		g.node.complaints.warn("cannot take a snapshot from node "+c.theirs.Name, err.Error())
+		g.node.complaints.warnAs("snapshot from "+c.theirs.Name, "cannot take a snapshot from node "+c.theirs.Name, err.Error())
 	}
 	_ = writeNote(steady{c}, replyFor(err)) // without it the leader tries again
 }

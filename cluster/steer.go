@@ -25,7 +25,8 @@ const (
 type steering struct {
 	abstainUntil, nextTermAt, nextHandOver time.Time
 
-	campaignAt  time.Time // zero unless the leader is thought dead
+	campaigns   int // left to try, after the leader was thought dead
+	campaignAt  time.Time
 	roomAt      time.Time // when the disk last had room
 	keptUpAt    time.Time // when this node last was not holding commits back
 	lastApplied uint64    // at the last tick
@@ -58,7 +59,7 @@ func (g *group) steer() {
 }
 
 func (g *group) govern() {
-	g.campaignAt = time.Time{}
+	g.campaigns = 0
 	switch {
 	case g.term != nil && g.term.Log.Err() != nil:
 		g.abdicate()
@@ -99,15 +100,17 @@ func (g *group) watchLeader() {
 	if p := g.peers[g.status.Lead]; p != nil && p.inbound.Load() == 0 && p.control.refused.Load() {
 		_ = g.raft.ForgetLeader() // it cannot fail
 		// One at a time, so that the vote is not split.
-		g.campaignAt = g.now.Add(tickInterval / 2)
+		g.campaigns, g.campaignAt = 2, g.now.Add(tickInterval/2)
 		for _, s := range g.members.Seats {
 			if s.Voter && s.ID < g.id && g.reachable(s) {
 				g.campaignAt = g.campaignAt.Add(3 * tickInterval)
 			}
 		}
-	} else if !g.campaignAt.IsZero() && g.now.After(g.campaignAt) {
-		// A node that has voted in the meantime gives its candidate time.
-		if g.campaignAt = (time.Time{}); g.status.Lead == raft.None && g.status.GetTerm() == g.storage.applied.Term {
+	} else if g.campaigns > 0 && g.now.After(g.campaignAt) {
+		// The first try may come before the others have noticed. A node that has
+		// voted in the meantime gives its candidate time.
+		g.campaigns, g.campaignAt = g.campaigns-1, g.now.Add(5*tickInterval)
+		if g.status.Lead == raft.None && g.status.GetTerm() == g.storage.applied.Term {
 			_ = g.raft.Campaign() // nor can this
 		}
 	}
