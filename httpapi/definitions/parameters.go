@@ -2,6 +2,7 @@ package definitions
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/message"
@@ -51,7 +52,10 @@ func (p *parser) policy(e *entry) func() {
 	var kept message.Table
 	var foreign []string
 	for name, value := range policy.Definition.All() {
-		if key := string(name); core.IsPolicyKey(key) {
+		if key := strings.ToLower(string(name)); core.IsPolicyKey(key) {
+			if _, twice := kept.Get(key); twice {
+				e.Fail(`"definition" has the key %q twice`, key)
+			}
 			kept = kept.Append(key, typed("x-"+key, value))
 		} else if meant, ok := rabbitjson.Resembles(key, core.PolicyKeys()); ok {
 			e.Fail("unknown policy key %q: did you mean %q?", key, meant)

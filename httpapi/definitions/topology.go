@@ -2,6 +2,7 @@ package definitions
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -56,7 +57,15 @@ func (p *parser) queue(e *entry) func() {
 	}
 	q.Args = nil
 	for name, value := range reviveTimes(spec.Args).All() {
-		q.Args = q.Args.Append(string(name), typed(string(name), value))
+		arg := string(name)
+		// Clients declare arguments in lower case, and any other would silently do nothing.
+		if lower := strings.ToLower(arg); core.IsQueueArg([]byte(lower)) {
+			if _, twice := q.Args.Get(lower); twice {
+				e.Fail(`"arguments" has the key %q twice`, lower)
+			}
+			arg = lower
+		}
+		q.Args = q.Args.Append(arg, typed(arg, value))
 	}
 	// Exports of 3.8 have the type beside the arguments.
 	if _, ok := q.Args.Get(rabbitjson.QueueTypeArg); e.Filled("type") && !ok {
@@ -81,8 +90,11 @@ var takesText = []string{
 	"x-consumer-timeout", "x-dedup-window", "x-delayed-retry-max", "x-delayed-retry-min", "x-retry-delay", "x-retry-max-delay", "x-retry-multiplier",
 }
 
-// typed turns a number or a boolean that was written as a string into what its argument takes.
+// typed turns a number or a boolean that was written as a string, or with a point, into what its argument takes.
 func typed(arg string, v message.Value) message.Value {
+	if f, ok := v.Float(); ok && f == math.Trunc(f) && math.Abs(f) <= rabbitjson.MaxInt && arg != "x-retry-multiplier" && core.IsQueueArg([]byte(arg)) {
+		return message.Int64(int64(f))
+	}
 	if text, ok := v.Text(); ok && v.Kind == message.KindString && !slices.Contains(takesText, arg) {
 		return core.QueueArgFromText(arg, string(text))
 	}

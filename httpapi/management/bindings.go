@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/warrenmq/warren/core"
@@ -100,16 +99,17 @@ func listBindingsTo(c *call) error      { return c.sendBindings(c.leadingTo()) }
 func listBindingsBetween(c *call) error { return c.sendBindings(c.between()) }
 
 func (c *call) binding() (core.BindingSpec, error) {
-	list, key := c.between(), c.name("key")
-	i := slices.IndexFunc(list, func(b core.BindingSpec) bool { return propertiesKey(b) == key })
-	if i < 0 {
-		// Scripts often give the routing key itself, encoded only once.
-		i = slices.IndexFunc(list, func(b core.BindingSpec) bool { return b.Key == key && len(b.Args) == 0 })
+	key := c.name("key")
+	// Scripts often encode a routing key only once, or in another way.
+	decoded, err := url.QueryUnescape(key)
+	plain := err == nil && !strings.Contains(key, "~")
+	b, ok := first(c.between(), func(b core.BindingSpec) bool {
+		return propertiesKey(b) == key || plain && b.Key == decoded && len(b.Args) == 0
+	})
+	if !ok {
+		return b, errNotFound
 	}
-	if i < 0 {
-		return core.BindingSpec{}, errNotFound
-	}
-	return list[i], nil
+	return b, nil
 }
 
 func getBinding(c *call) error {

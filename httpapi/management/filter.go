@@ -24,7 +24,8 @@ func filter[T any](items []T, name func(T) string, text string, isPattern bool) 
 		return nil, badRequest("the parameter name has %d bytes, over the limit of %d", len(text), maxFilterBytes)
 	}
 	if !isPattern {
-		return only(items, func(item T) bool { return holds(name(item), text) }), nil
+		holds := holding(text)
+		return only(items, func(item T) bool { return holds(name(item)) }), nil
 	}
 	var literal string
 	if tree, err := syntax.Parse(text, syntax.Perl); err == nil {
@@ -38,9 +39,9 @@ func filter[T any](items []T, name func(T) string, text string, isPattern bool) 
 		return nil, badRequest("invalid pattern in name: %v", err)
 	}
 	var kept []T
-	start := time.Now()
+	start, holds := time.Now(), holding(literal)
 	for _, item := range items {
-		if !holds(name(item), literal) {
+		if !holds(name(item)) {
 			continue
 		}
 		if pattern.Match(name(item)) {
@@ -53,8 +54,15 @@ func filter[T any](items []T, name func(T) string, text string, isPattern bool) 
 	return kept, nil
 }
 
-func holds(name, text string) bool {
-	return strings.Contains(strings.ToLower(name), strings.ToLower(text))
+// holding returns a test for a text in either case.
+func holding(text string) func(name string) bool {
+	text = strings.ToLower(text)
+	if text == strings.ToUpper(text) {
+		return func(name string) bool { return strings.Contains(name, text) }
+	}
+	return func(name string) bool {
+		return strings.Contains(name, text) || strings.Contains(strings.ToLower(name), text)
+	}
 }
 
 // neededText returns a text that every match holds. Looking for it is many times

@@ -67,7 +67,7 @@ func overview(c *call) error {
 	var traffic core.Traffic
 	var g growth
 	for _, vhost := range visible(c, func(vhost string) []string { return []string{vhost} }) {
-		t, more := c.broker.Totals(vhost), c.growthIn(vhost)
+		t, more := c.totals(vhost)
 		o.add(&t)
 		traffic.Add(&t.Traffic)
 		depth.Ready, depth.Unacked, depth.Delayed = depth.Ready+t.Ready, depth.Unacked+t.Unacked, depth.Delayed+t.Delayed

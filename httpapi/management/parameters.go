@@ -66,7 +66,7 @@ func deleteGlobalParameter(c *call) error {
 	if !c.hasGlobalParameter() {
 		return errNotFound
 	}
-	return c.done(c.broker.SetClusterName(""))
+	return badRequest("the cluster's name can be changed, but not removed")
 }
 
 func (c *call) clusterName() string { return cmp.Or(c.broker.ClusterName(), c.options.NodeName) }

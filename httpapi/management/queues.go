@@ -27,11 +27,9 @@ type queueForm struct {
 
 func (c *call) showQueue(q core.Queue) queueForm {
 	s := q.Status()
-	var g growth
-	g.add(&s.Traffic)
 	form := queueForm{
 		Queue: rabbitjson.ShowQueue(s.VHost, s.QueueSpec, s.Type), Type: s.Type, State: "running", Node: c.options.NodeName, Exclusive: s.Exclusive,
-		lengths: c.showLengths(s.Depth, g), Bytes: s.ReadyBytes, ReadyBytes: s.ReadyBytes, Consumers: s.Consumers, Memory: s.Memory,
+		lengths: c.showLengths(s.Depth, growthOf(&s.Traffic)), Bytes: s.ReadyBytes, ReadyBytes: s.ReadyBytes, Consumers: s.Consumers, Memory: s.Memory,
 		Policy: orNull(s.Policy), PolicyDefinition: api.Table(s.PolicyDefinition), DeadLetterExchange: s.DeadLetterExchange, Stats: showTraffic(&s.Traffic),
 	}
 	if s.Owner != "" {

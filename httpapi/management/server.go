@@ -65,6 +65,7 @@ type Server struct {
 	options  Options
 	routes   []*route
 	requests *front.Requests
+	readings *readings
 }
 
 // New returns a server for one life of a broker.
@@ -80,7 +81,7 @@ func New(broker *core.Broker, o Options) *Server {
 				MemUsed: h.MemoryCounted, MemLimit: h.MemoryLimit, MemAlarm: h.MemoryAlarm, DiskAlarm: h.DiskAlarm}}
 		}
 	}
-	return &Server{broker: broker, options: o, routes: routes(), requests: front.NewRequests()}
+	return &Server{broker: broker, options: o, routes: routes(), requests: front.NewRequests(), readings: &readings{byVHost: make(map[string][2]reading)}}
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {

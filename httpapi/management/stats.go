@@ -3,7 +3,6 @@ package management
 import (
 	"math"
 	"strconv"
-	"time"
 
 	"github.com/warrenmq/warren/core"
 )
@@ -100,55 +99,6 @@ func showStats(t *core.Traffic) messageStats {
 	s := messageStats{traffic: showTraffic(t), unroutable: showUnroutable(t)}
 	s.Confirm, s.ConfirmDetails = sum(t, core.Confirmed)
 	return s
-}
-
-type lengths struct {
-	Messages        int           `json:"messages"`
-	MessagesDetails lengthDetails `json:"messages_details"`
-	Ready           int           `json:"messages_ready"`
-	ReadyDetails    lengthDetails `json:"messages_ready_details"`
-	Unacked         int           `json:"messages_unacknowledged"`
-	UnackedDetails  lengthDetails `json:"messages_unacknowledged_details"`
-	Delayed         int           `json:"messages_delayed"`
-}
-
-type lengthDetails struct {
-	Rate    rate     `json:"rate"`
-	Samples []sample `json:"samples,omitempty"`
-}
-
-type sample struct {
-	Sample    int   `json:"sample"`
-	Timestamp int64 `json:"timestamp"`
-}
-
-// growth is how fast lengths change, by what comes and goes. Purges are not in it.
-type growth struct{ all, unacked rate }
-
-func (g *growth) add(q *core.Traffic) {
-	g.all += rateOf(q, core.Published) -
-		rateOf(q, core.Acked, core.DeliveredNoAck, core.GotNoAck, core.Expired, core.Overflowed, core.Rejected, core.OverDeliveryLimit)
-	g.unacked += rateOf(q, core.Delivered, core.Got) - rateOf(q, core.Acked, core.Redelivered, core.Rejected, core.OverDeliveryLimit)
-}
-
-func (c *call) growthIn(vhost string) (g growth) {
-	for _, q := range c.broker.Queues(vhost) {
-		t := q.Traffic()
-		g.add(&t)
-	}
-	return g
-}
-
-func (c *call) showLengths(d core.Depth, g growth) lengths {
-	// No history is kept, so whoever asks for it gets the present.
-	show := func(length int, r rate) lengthDetails {
-		if c.query.Has("lengths_age") {
-			return lengthDetails{r, []sample{{length, time.Now().UnixMilli()}}}
-		}
-		return lengthDetails{Rate: r}
-	}
-	all := d.Ready + d.Unacked
-	return lengths{all, show(all, g.all), d.Ready, show(d.Ready, g.all-g.unacked), d.Unacked, show(d.Unacked, g.unacked), d.Delayed}
 }
 
 // orNull is for the texts that RabbitMQ gives as null when there is none.

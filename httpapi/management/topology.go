@@ -61,13 +61,14 @@ func getMap(c *call) error {
 	}
 	exchanges, queues := c.broker.Exchanges(c.vhost), c.broker.Queues(c.vhost)
 	t := topology{Exchanges: []mapExchange{}, Queues: []mapQueue{}, Edges: []mapEdge{}, TotalExchanges: len(exchanges), TotalQueues: len(queues)}
+	text := c.query.Get("name")
 	var near *neighbourhood
 	if focus := c.query.Get("focus"); focus != "" {
 		if near, err = c.neighbourhoodOf(focus, limit); err != nil {
 			return err
 		}
 		queues = near.queues
-	} else if queues, err = filter(queues, core.Queue.Name, c.query.Get("name"), false); err != nil {
+	} else if queues, err = filter(queues, core.Queue.Name, text, false); err != nil {
 		return err
 	}
 	queues = arrange(queues, func(q core.Queue) sortKey {
@@ -83,13 +84,13 @@ func getMap(c *call) error {
 	for _, q := range queues {
 		t.addQueue(q, linked)
 	}
+	holds := holding(text)
 	t.addExchanges(c, exchanges, limit, func(x *core.ExchangeStatus) (shown, first bool) {
 		if near != nil {
 			return near.exchanges[x.Name], x.Name == near.centreExchange
 		}
-		text := c.query.Get("name")
 		idle := (x.Name == "" || strings.HasPrefix(x.Name, "amq.")) && x.Traffic.Count[core.Published] == 0
-		return linked[x.Name] || holds(x.Name, text) && (!idle || text != ""), linked[x.Name]
+		return linked[x.Name] || holds(x.Name) && (!idle || text != ""), linked[x.Name]
 	})
 	return answer(c, t)
 }

@@ -14,10 +14,10 @@ type vhostForm struct {
 }
 
 func (c *call) showVHost(v core.VHostStatus) vhostForm {
-	t := c.broker.Totals(v.Name)
+	t, g := c.totals(v.Name)
 	return vhostForm{
 		rabbitjson.ShowVHost(v.VHostSpec), v.Tracing, map[string]string{c.options.NodeName: "running"},
-		c.showLengths(t.Depth, c.growthIn(v.Name)), showStats(&t.Traffic),
+		c.showLengths(t.Depth, g), showStats(&t.Traffic),
 	}
 }
 
@@ -48,7 +48,10 @@ func putVHost(c *call) error {
 	return c.put(existed, c.broker.DefineVHost(v.VHostSpec, c.id.Name))
 }
 
-func deleteVHost(c *call) error { return c.done(c.changed(gone(c.broker.DeleteVHost(c.vhost)))) }
+func deleteVHost(c *call) error {
+	defer c.readings.forget(c.vhost)
+	return c.done(c.changed(gone(c.broker.DeleteVHost(c.vhost))))
+}
 
 // changed follows what may have given or taken a right, and passes its error on.
 func (c *call) changed(err error) error {
