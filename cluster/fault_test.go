@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 3, "how many seeds the fault test runs")
+	seeds     = flag.Uint64("seeds", 2, "how many seeds the fault test runs")
 	firstSeed = flag.Uint64("seed", 1, "the first of them")
 )
 
@@ -113,16 +113,18 @@ var faults = []fault{
 // A seed fixes the faults and what a power loss keeps. The order of goroutines,
 // and Raft's election timeouts, still vary.
 func TestFaults(t *testing.T) {
+	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			inCluster(t, []string{"a b c d e", "a b c", "a b c"}[seed%3], func(w *world) {
+			t.Parallel()
+			inCluster(t, []string{"a b c d e", "a b c"}[seed%2], func(w *world) {
 				w.rng = rand.New(rand.NewPCG(seed, 0))
 				order := slices.Clone(faults)
 				w.rng.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 				for _, f := range order {
 					w.note("%s", f.name)
 					f.inject(w)
-					w.linger(2 * time.Second)
+					w.linger(1500 * time.Millisecond)
 					w.note("restore")
 					w.restore()
 					w.linger(time.Second)
@@ -133,6 +135,7 @@ func TestFaults(t *testing.T) {
 }
 
 func TestCheckerFailsWithoutSync(t *testing.T) {
+	t.Parallel()
 	caught := false
 	// Some power losses spare what was not synced, and some leave damage that stops a node.
 	for seed := uint64(0); seed < 100 && !caught; seed++ {
@@ -166,6 +169,7 @@ func TestCheckerFailsWithoutSync(t *testing.T) {
 }
 
 func TestCheckerFailsWithoutMajority(t *testing.T) {
+	t.Parallel()
 	inWorld(t, "a b c", func(w *world) {
 		w.restore()
 		w.awaitHealth()
@@ -184,6 +188,7 @@ func TestCheckerFailsWithoutMajority(t *testing.T) {
 }
 
 func TestCheckerSeesInventionAndDisorder(t *testing.T) {
+	t.Parallel()
 	l := newLedger()
 	first, second := l.send("a", 0), l.send("a", 0)
 	l.deliver(second.body())

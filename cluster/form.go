@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	firstMeetWait   = 20 * time.Millisecond
-	longestMeetWait = 500 * time.Millisecond
+	firstMeetWait   = 50 * time.Millisecond
+	longestMeetWait = time.Second
 	// formPatience is how long a node waits before it logs what for.
 	formPatience = 3 * time.Second
 )

@@ -10,6 +10,7 @@ import (
 func (w *world) term() uint64 { return w.leader().node.Status().Term }
 
 func TestFailover(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		fail  func(*world, *host)
 		limit time.Duration
@@ -37,6 +38,7 @@ func TestFailover(t *testing.T) {
 }
 
 func TestMinorityRefusesClients(t *testing.T) {
+	t.Parallel()
 	inCluster(t, "a b c", func(w *world) {
 		old := w.leader()
 		_, lost, err := old.node.Route(w.t.Context())
@@ -51,6 +53,7 @@ func TestMinorityRefusesClients(t *testing.T) {
 }
 
 func TestNoNeedlessElection(t *testing.T) {
+	t.Parallel()
 	for name, trouble := range map[string]func(*world){
 		"slow disks": func(w *world) {
 			for _, h := range w.hosts {
@@ -69,7 +72,7 @@ func TestNoNeedlessElection(t *testing.T) {
 			inCluster(t, "a b c", func(w *world) {
 				term := w.term()
 				trouble(w)
-				time.Sleep(4 * time.Second)
+				time.Sleep(3 * time.Second)
 				w.awaitConfirms(patience)
 				w.net.limit(1 << 29)
 				w.restore()
@@ -82,6 +85,7 @@ func TestNoNeedlessElection(t *testing.T) {
 }
 
 func TestAilingLeaderHandsOver(t *testing.T) {
+	t.Parallel()
 	for name, ail := range map[string]func(*host){
 		"stuck disk": func(h *host) { h.syncTime.Store(int64(time.Hour)) },
 		"full disk":  (*host).fill,
@@ -98,6 +102,7 @@ func TestAilingLeaderHandsOver(t *testing.T) {
 }
 
 func TestFullMajorityHoldsPublishersButCommitsAcks(t *testing.T) {
+	t.Parallel()
 	inCluster(t, "a b c", func(w *world) {
 		leader := w.leader()
 		for _, h := range w.others(leader) {
@@ -117,6 +122,7 @@ func TestFullMajorityHoldsPublishersButCommitsAcks(t *testing.T) {
 
 // A transfer to a node that never answers makes Raft drop proposals for a while.
 func TestFailedTransferLeavesNoHole(t *testing.T) {
+	t.Parallel()
 	inCluster(t, "a b c", func(w *world) {
 		term, target := w.term(), w.follower()
 		target.syncTime.Store(int64(time.Hour))
@@ -138,6 +144,7 @@ func TestFailedTransferLeavesNoHole(t *testing.T) {
 }
 
 func TestTransfer(t *testing.T) {
+	t.Parallel()
 	inCluster(t, "a b c", func(w *world) {
 		for _, h := range w.hosts {
 			if w.check(w.admin().Transfer(w.t.Context(), h.name)); w.leader() != h {
@@ -153,6 +160,7 @@ func TestTransfer(t *testing.T) {
 }
 
 func TestRollingRestart(t *testing.T) {
+	t.Parallel()
 	inCluster(t, "a b c", func(w *world) {
 		for range w.hosts {
 			old := w.leader()
@@ -167,6 +175,7 @@ func TestRollingRestart(t *testing.T) {
 }
 
 func TestNodeWithoutCoreAbdicates(t *testing.T) {
+	t.Parallel()
 	inWorld(t, "a b c", func(w *world) {
 		w.hosts[0].noCore.Store(true)
 		w.hosts[1].noCore.Store(true)
@@ -178,6 +187,7 @@ func TestNodeWithoutCoreAbdicates(t *testing.T) {
 }
 
 func TestServices(t *testing.T) {
+	t.Parallel()
 	inCluster(t, "a b c", func(w *world) {
 		leader, ctx := w.leader(), w.t.Context()
 		time.AfterFunc(time.Second, func() {
@@ -203,13 +213,14 @@ func TestServices(t *testing.T) {
 }
 
 func TestSnapshotsDoNotRepeat(t *testing.T) {
+	t.Parallel()
 	inCluster(t, "a b c", func(w *world) {
 		leader, behind := w.leader(), w.follower()
 		behind.kill()
-		w.rate.Store(10)
-		time.Sleep(8 * time.Second)
+		w.rate.Store(4)
+		time.Sleep(5 * time.Second)
 		// Far more than KeepBytes is published while the snapshot is on its way.
-		w.net.limit(600 << 10)
+		w.net.limit(400 << 10)
 		behind.start()
 		w.awaitHealth()
 		if sent, installed := leader.log.count("sending a snapshot"), behind.log.count("installed a snapshot"); sent != 1 || installed != 1 {

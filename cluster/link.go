@@ -18,7 +18,7 @@ const (
 	pingInterval = 500 * time.Millisecond
 	linkTimeout  = 3 * time.Second
 
-	firstRedial   = 10 * time.Millisecond
+	firstRedial   = 20 * time.Millisecond
 	longestRedial = time.Second
 )
 

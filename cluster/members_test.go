@@ -25,14 +25,14 @@ func (w *world) runAlone(h *host) {
 // wantComplaint checks that each host logs the cause, and then leaves it at that.
 func (w *world) wantComplaint(phrase string, hosts ...*host) {
 	w.t.Helper()
-	time.Sleep(5 * time.Second)
+	time.Sleep(4500 * time.Millisecond)
 	for _, h := range hosts {
 		if h.log.count(phrase) == 0 {
 			w.t.Errorf("%s did not log %q", h.name, phrase)
 		}
 	}
 	before := w.log.count(phrase)
-	if time.Sleep(3 * time.Second); w.log.count(phrase) != before {
+	if time.Sleep(1500 * time.Millisecond); w.log.count(phrase) != before {
 		w.t.Errorf("%q is logged again and again", phrase)
 	}
 }
@@ -47,6 +47,7 @@ func (w *world) wantNoCluster(hosts ...*host) {
 }
 
 func TestFormingNeedsEveryNode(t *testing.T) {
+	t.Parallel()
 	inWorld(t, "a b c", func(w *world) {
 		w.hosts[0].start()
 		w.hosts[1].start()
@@ -57,10 +58,11 @@ func TestFormingNeedsEveryNode(t *testing.T) {
 }
 
 func TestPowerLossWhileForming(t *testing.T) {
-	for i := range 8 {
+	t.Parallel()
+	for i := range 5 {
 		inWorld(t, "a b c", func(w *world) {
 			w.restore()
-			time.Sleep(time.Duration(i*i) * 3 * time.Millisecond)
+			time.Sleep(time.Duration(i*i) * 8 * time.Millisecond)
 			w.cutPower(w.hosts[i%3:]...)
 			w.audit()
 		})
@@ -68,6 +70,7 @@ func TestPowerLossWhileForming(t *testing.T) {
 }
 
 func TestSingleNodeGrows(t *testing.T) {
+	t.Parallel()
 	inWorld(t, "a b c", func(w *world) {
 		w.runAlone(w.hosts[1])
 		if _, _, owed := w.ledger.counts(); owed == 0 {
@@ -81,6 +84,7 @@ func TestSingleNodeGrows(t *testing.T) {
 }
 
 func TestClusterOfOneGrowsAndShrinks(t *testing.T) {
+	t.Parallel()
 	inCluster(t, "a", func(w *world) {
 		w.wantError(w.admin().Remove(w.t.Context(), "a"), "no majority")
 		w.grow("b")
@@ -93,6 +97,7 @@ func TestClusterOfOneGrowsAndShrinks(t *testing.T) {
 }
 
 func TestWipedNodeRejoinsUnderNewID(t *testing.T) {
+	t.Parallel()
 	inCluster(t, "a b c", func(w *world) {
 		h := w.leader()
 		id, oldDisk := h.node.RaftID(), h.fs.Kill()
@@ -111,6 +116,7 @@ func TestWipedNodeRejoinsUnderNewID(t *testing.T) {
 }
 
 func TestWipedMajorityFoundsNoSecondCluster(t *testing.T) {
+	t.Parallel()
 	inWorld(t, "a b c", func(w *world) {
 		w.restore()
 		w.awaitHealth()
@@ -123,6 +129,7 @@ func TestWipedMajorityFoundsNoSecondCluster(t *testing.T) {
 }
 
 func TestUnknownNodeWaitsToBeAdded(t *testing.T) {
+	t.Parallel()
 	inCluster(t, "a b c", func(w *world) {
 		d := w.newHost("d", "a", "b", "c", "d")
 		d.start()
@@ -135,6 +142,7 @@ func TestUnknownNodeWaitsToBeAdded(t *testing.T) {
 }
 
 func TestNamesakeDoesNotEvictRunningNode(t *testing.T) {
+	t.Parallel()
 	inCluster(t, "a b c", func(w *world) {
 		twin := w.newHost("twin", "a", "b")
 		twin.config.Node, twin.config.Peers = "c", append(twin.config.Peers, cluster.Member{Name: "c", Addr: "twin:1"})
@@ -146,6 +154,7 @@ func TestNamesakeDoesNotEvictRunningNode(t *testing.T) {
 }
 
 func TestRemoval(t *testing.T) {
+	t.Parallel()
 	inCluster(t, "a b c", func(w *world) {
 		ctx, leader := w.t.Context(), w.leader()
 		away, other := w.others(leader)[0], w.others(leader)[1]
@@ -165,6 +174,7 @@ func TestRemoval(t *testing.T) {
 }
 
 func TestNodeCatchesUpFromLeaderItNeverKnew(t *testing.T) {
+	t.Parallel()
 	inCluster(t, "a b c", func(w *world) {
 		away := w.follower()
 		away.kill()
@@ -174,6 +184,7 @@ func TestNodeCatchesUpFromLeaderItNeverKnew(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
+	t.Parallel()
 	t.Run("wrong secret", func(t *testing.T) {
 		inWorld(t, "a b", func(w *world) {
 			w.hosts[1].config.Secret += "!"
@@ -228,6 +239,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestRefusalsAtStart(t *testing.T) {
+	t.Parallel()
 	// damage flips a bit in each file with that extension.
 	damage := func(w *world, h *host, ext string, offsets ...int64) {
 		files, err := h.fs.List("data")

@@ -33,7 +33,7 @@ type Node struct {
 	services   services
 	view       view
 	terms      chan *Term
-	met        chan struct{} // a node has called: it is worth looking for a cluster again
+	met        chan struct{} // a caller has this node among its members
 
 	newcomer hello                     // who it is until it has a state file
 	state    atomic.Pointer[stateFile] // nil until then

@@ -83,7 +83,7 @@ func (n *Node) answer(raw net.Conn) {
 	if err != nil {
 		return
 	}
-	if c.theirs.Cluster != "" {
+	if c.theirs.Members.has(mine.ID) {
 		signal(n.met)
 	}
 	if r := judge(&c.theirs, &mine); r != nil {
