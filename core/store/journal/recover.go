@@ -15,6 +15,7 @@ type recovery struct {
 	report  *Report // set during a repair, which notes damage and goes on
 	// newMachine is set for a Replica, whose Machine is given only the checkpoint.
 	newMachine func() Machine
+	member     bool // the directory is a cluster node's
 	keepTemps  bool // they belong to snapshots that are being received
 
 	base       *checkpoint
@@ -35,8 +36,14 @@ func (r *recovery) damage(name string, off int64, format string, args ...any) er
 		r.report.Damage = append(r.report.Damage, Damage{File: name, Offset: off, Problem: problem.Error()})
 		return nil
 	}
-	return fmt.Errorf("%w: %s at offset %d: %w; nothing was changed, and `warren repair` can salvage the rest",
-		ErrCorrupt, r.dir.path(name), off, problem)
+	return r.refusal(name, off, problem, ", and `warren repair` can salvage the rest")
+}
+
+func (r *recovery) refusal(name string, off int64, problem error, advice string) error {
+	if r.member { // a repair would drop entries that the cluster counts on it for
+		advice = ""
+	}
+	return fmt.Errorf("%w: %s at offset %d: %w; nothing was changed%s", ErrCorrupt, r.dir.path(name), off, problem, advice)
 }
 
 func (r *recovery) run() error {
@@ -94,8 +101,8 @@ func (r *recovery) loadCheckpoint() error {
 	}
 	if err := r.machine.Apply(r.base.records); err != nil {
 		// The Machine is no longer empty, so not even a repair can try the other one.
-		return fmt.Errorf("%w: %s at offset %d: %w; nothing was changed; to go back to the checkpoint before it, move this one away and run `warren repair`",
-			ErrCorrupt, r.dir.path(r.usable[len(r.usable)-1].name()), checkpointHeadBytes+len(r.base.rows)*rowBytes, err)
+		return r.refusal(r.usable[len(r.usable)-1].name(), int64(checkpointHeadBytes+len(r.base.rows)*rowBytes), err,
+			"; to go back to the checkpoint before it, move this one away and run `warren repair`")
 	}
 	return nil
 }
@@ -163,7 +170,7 @@ func (r *recovery) rehearse() error {
 	if err != nil {
 		return err
 	}
-	return (&recovery{dir: r.dir, machine: r.newMachine(), files: files}).run()
+	return (&recovery{dir: r.dir, machine: r.newMachine(), files: files, member: true}).run()
 }
 
 // supersede sorts files by id, and leaves out those that a later pack stands for.

@@ -48,7 +48,7 @@ func OpenReplica(opts Options, newMachine func() Machine) (*Replica, error) {
 
 func (r *Replica) load(installed bool) error {
 	s := newStore(r.opts, r.dir, r)
-	if err := s.recover(&recovery{machine: r.newMachine(), newMachine: r.newMachine, keepTemps: installed}); err != nil {
+	if err := s.recover(&recovery{machine: r.newMachine(), newMachine: r.newMachine, member: true, keepTemps: installed}); err != nil {
 		return err
 	}
 	from := s.applier.head
