@@ -127,7 +127,9 @@ func (c *client) run(b *core.Broker, stop <-chan struct{}) error {
 			}
 		}
 		for i := range w.rate.Load() * publishers {
-			err = errors.Join(err, c.publish(s, i%publishers))
+			if queueOf[i%publishers] == "live" || !w.liveOnly.Load() {
+				err = errors.Join(err, c.publish(s, i%publishers))
+			}
 		}
 		c.mu.Lock()
 		tag := c.unacked

@@ -219,8 +219,9 @@ func TestSnapshotsDoNotRepeat(t *testing.T) {
 		behind.kill()
 		w.rate.Store(4)
 		time.Sleep(5 * time.Second)
-		// Far more than KeepBytes is published while the snapshot is on its way.
-		w.net.limit(400 << 10)
+		// Far more than KeepBytes is published and consumed while the snapshot is on its way.
+		w.liveOnly.Store(true)
+		w.net.limit(200 << 10)
 		behind.start()
 		w.awaitHealth()
 		if sent, installed := leader.log.count("sending a snapshot"), behind.log.count("installed a snapshot"); sent != 1 || installed != 1 {

@@ -31,6 +31,7 @@ type world struct {
 
 	rate     atomic.Uint32 // messages from each publisher in a round
 	draining atomic.Bool
+	liveOnly atomic.Bool  // nothing is published to "kept"
 	blocked  atomic.Int64 // publishes that were held back
 }
 
