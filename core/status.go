@@ -85,6 +85,27 @@ func (h Queue) Name() string { return h.q.spec.Name }
 // VHost takes no lock.
 func (h Queue) VHost() string { return h.q.vhost.name }
 
+// Type takes no lock.
+func (h Queue) Type() string { return string(h.q.declared.kind) }
+
+// Rate is the sum of some of Traffic's rates, for sorting many queues.
+func (h Queue) Rate(now time.Time, events ...Event) (sum float64) {
+	q, at := h.q, now.UnixMilli()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.stream != nil {
+		traffic := q.trafficLocked()
+		for _, e := range events {
+			sum += traffic.Rate[e]
+		}
+	} else if q.traffic != nil {
+		for _, e := range events {
+			sum += q.traffic.rate(current(&q.traffic, at).events[e], at)
+		}
+	}
+	return sum
+}
+
 // Depth is what a queue holds.
 type Depth struct {
 	Ready, Unacked, Delayed, Consumers int
@@ -145,7 +166,7 @@ func (h Queue) Status() QueueStatus {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	s := QueueStatus{
-		QueueSpec: q.spec, VHost: q.vhost.name, Type: string(q.declared.kind), Depth: q.gauge(), Traffic: q.trafficLocked(),
+		QueueSpec: q.spec, VHost: q.vhost.name, Type: h.Type(), Depth: q.gauge(), Traffic: q.trafficLocked(),
 		Memory: q.charged, DeadLetterExchange: q.settings.deadLetterExchange, Owner: q.owner.name(),
 	}
 	if q.policy != nil {

@@ -84,19 +84,31 @@ func (v *vhost) allBindings(yield func(*binding) bool) {
 	}
 }
 
-// ExchangeBindings lists those that start at an exchange, and those that lead to it.
-func (b *Broker) ExchangeBindings(vhost, name string) (from, to []BindingSpec) {
+// BindingsFrom lists those that start at an exchange.
+func (b *Broker) BindingsFrom(vhost, exchangeName string) []BindingSpec {
+	return b.exchangeBindings(vhost, exchangeName, func(x *exchange) iter.Seq[*binding] { return maps.Values(x.bindings) })
+}
+
+// BindingsTo lists those that lead to an exchange.
+func (b *Broker) BindingsTo(vhost, exchangeName string) []BindingSpec {
+	return b.exchangeBindings(vhost, exchangeName, func(x *exchange) iter.Seq[*binding] { return x.inbound.all })
+}
+
+func (b *Broker) exchangeBindings(vhost, name string, of func(*exchange) iter.Seq[*binding]) []BindingSpec {
 	v := b.vhost(vhost)
 	if v == nil {
-		return nil, nil
+		return nil
 	}
-	v.mu.RLock()
-	x := v.exchanges[name]
-	v.mu.RUnlock()
-	if x == nil {
-		return nil, nil
-	}
-	return v.listBindings(func(yield func(*binding) bool) { maps.Values(x.bindings)(yield) }), v.listBindings(x.inbound.all)
+	return v.listBindings(func(yield func(*binding) bool) {
+		if x := v.exchanges[name]; x != nil {
+			of(x)(yield)
+		}
+	})
+}
+
+// ExchangeBindings is both.
+func (b *Broker) ExchangeBindings(vhost, name string) (from, to []BindingSpec) {
+	return b.BindingsFrom(vhost, name), b.BindingsTo(vhost, name)
 }
 
 // Bindings lists those that lead to the queue, but not the default exchange's.
