@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 
+	"github.com/warrenmq/warren/cluster"
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/store/journal"
 )
@@ -13,6 +14,9 @@ type repairCmd struct {
 }
 
 func (c *repairCmd) Run() error {
+	if cluster.IsMember(c.DataDir) {
+		return fmt.Errorf("%s belongs to a node of a cluster, which a repair would set at odds with the others: empty it, and the node copies their data", c.DataDir)
+	}
 	report, err := core.Repair(journal.Options{Dir: c.DataDir, Logger: c.Settings.logger()})
 	if err != nil {
 		return err
