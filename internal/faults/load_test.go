@@ -168,7 +168,8 @@ func (l *load) consume(ch *amqp091.Channel, queue, last string) error {
 	if err := ch.Qos(200, 0, false); err != nil {
 		return err
 	}
-	deliveries, err := ch.Consume(queue, "", false, false, false, false, nil)
+	// Exclusive, or an earlier connection that the broker still believes in would take every other message.
+	deliveries, err := ch.Consume(queue, "", false, true, false, false, nil)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,8 @@ import (
 var command = flag.String("binary", "", "the warren command to test, instead of building it")
 
 func TestMain(m *testing.M) {
+	// The tests mostly wait for elections, so more can run at once than there are cores.
+	_ = flag.Set("test.parallel", "4") // the flag exists, and the command line overrides it
 	if flag.Parse(); *command == "" {
 		dir, err := os.MkdirTemp("", "warren-faults-")
 		if err != nil {
