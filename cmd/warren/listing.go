@@ -49,11 +49,18 @@ func (l listing) print(a *admin, what list) error {
 		writeRow(table, what.columns, func(c column) string { return c.heading })
 	}
 	before := "[\n"
-	err := client.Each(context.Background(), a.broker, call, func(item object) (err error) {
+	var line bytes.Buffer
+	err := client.Each(context.Background(), a.broker, call, func(raw json.RawMessage) (err error) {
+		var item object
+		if what.keep != nil || !l.JSON {
+			err = json.Unmarshal(raw, &item)
+		}
 		switch {
-		case what.keep != nil && !what.keep(item):
+		case err != nil || what.keep != nil && !what.keep(item):
 		case l.JSON:
-			_, err = out.Write(client.AppendVisibleJSON([]byte(before), encode(item)))
+			line.Reset()
+			_ = json.Compact(&line, raw) // it was decoded once already
+			_, err = out.Write(client.AppendVisibleJSON([]byte(before), line.Bytes()))
 			before = ",\n"
 		default:
 			writeRow(table, what.columns, func(c column) string { return cell(item.at(c.field)) })

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/warrenmq/warren/internal/client"
 	"github.com/warrenmq/warren/internal/migrate"
 )
 
@@ -59,7 +61,7 @@ func (c *migrateCmd) Run(a *admin) (err error) {
 
 	report, err := migrate.Run(ctx, o)
 	if _, failure := fmt.Print(report); err != nil || failure != nil {
-		return errors.Join(err, failure)
+		return errors.New(client.Visible(cmp.Or(err, failure).Error())) // it can quote the source
 	}
 	if len(report.Left) > 0 && !c.DryRun {
 		return leftBehind{}

@@ -24,9 +24,11 @@ type listQueuesCmd struct {
 func (c *listQueuesCmd) Run(a *admin) error {
 	queues := list{
 		path: a.scoped("queues"),
-		keep: func(q object) bool { return strings.Contains(q.text("name"), c.Match) },
 		columns: []column{{"VHOST", "vhost"}, {"NAME", "name"}, {"TYPE", "type"}, {"DURABLE", "durable"}, {"READY", "messages_ready"},
 			{"UNACKED", "messages_unacknowledged"}, {"DELAYED", "messages_delayed"}, {"CONSUMERS", "consumers"}, {"POLICY", "policy"}},
+	}
+	if c.Match != "" {
+		queues.keep = func(q object) bool { return strings.Contains(q.text("name"), c.Match) }
 	}
 	for _, column := range queues.columns {
 		if c.Sort != "name" && strings.EqualFold(c.Sort, column.heading) {

@@ -53,7 +53,8 @@ func (w *worker) hangUp() {
 // count brings a queue's figures up to date.
 func (w *worker) count(_ context.Context, q *queue) error {
 	ready, consumers, err := w.link.inspect(q.Name)
-	if refusedWith(err, wire.NotFound) && !strings.Contains(err.Error(), "down") && q.Ready+q.Unacked == 0 {
+	// A queue whose node is down is not found either, but with another text.
+	if refusedWith(err, wire.NotFound) && strings.HasPrefix(err.Error(), "NOT_FOUND - no queue") && q.Ready+q.Unacked == 0 {
 		w.hangUp() // it was deleted since it was listed
 	} else if err != nil {
 		return err
@@ -64,13 +65,12 @@ func (w *worker) count(_ context.Context, q *queue) error {
 
 // tooRisky refuses a queue in which one or two kills would use up a message's attempts.
 func (m *migration) tooRisky(q *queue) error {
-	if limit := m.source.deliveryLimit(q); limit == 0 || limit == 1 {
-		if !m.RiskDeliveryLimit && !q.isStream() {
-			return fmt.Errorf("with its delivery limit of %d, the source would drop or dead-letter messages that are on their way when this command is killed; "+
-				"raise the limit or let consumers drain the queue, or accept that with --risk-delivery-limit", limit)
-		}
+	limit := m.source.deliveryLimit(q)
+	if limit < 0 || limit > 1 || m.RiskDeliveryLimit || q.isStream() {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("with its delivery limit of %d, the source could drop or dead-letter messages that are on their way if this command were killed; "+
+		"raise the limit, let consumers drain the queue, or accept that with --risk-delivery-limit", limit)
 }
 
 const attemptsHeader = "x-delivery-count"
@@ -106,7 +106,7 @@ func (w *worker) move(ctx context.Context, q *queue) error {
 			return err
 		}
 		q.doubtful, b.acked = q.doubtful-b.acked, 0 // the source has read the acks before that
-		if quota < 0 {
+		if q.Ready = ready; quota < 0 {
 			quota = ready
 		}
 		n, before := min(w.Batch, ready, quota-taken), taken
