@@ -22,7 +22,7 @@ func (p *parser) vhost(e *entry) func() {
 }
 
 func (p *parser) user(e *entry) func() {
-	u := core.UserSpec{Name: e.nameIn("name"), Tags: e.Strings("tags")}
+	u := core.UserSpec{Name: e.nameIn("name"), Tags: e.Tags()}
 	e.call("user", u.Name, "")
 	var password string
 	algorithm, limited := rabbitjson.Algorithm(e.object), e.Filled("limits")

@@ -70,6 +70,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"camel-case keys":              strings.NewReplacer("auto_delete", "autoDelete", "apply-to", "applyTo", "routing_key", "RoutingKey").Replace(shop),
 		"capital words":                strings.NewReplacer(`"topic"`, `"Topic"`, `"queue"`, `"Queue"`).Replace(shop),
 		"tags as a string":             strings.NewReplacer(`["management", "policymaker"]`, `"management, policymaker,"`, `["eu"]`, `"eu"`).Replace(shop),
+		"spaces around a tag":          replace(`"policymaker"`, `" policymaker "`),
 		"empty lists for objects":      replace(`\{\}`, `[ ]`),
 		"nulls":                        replace(`\{\}|\[\]`, `null`),
 		"a lone object for a list":     replace(`"exchanges": \[\s*(.*)\s*\]`, `"exchanges": $1`),

@@ -65,8 +65,7 @@ func listBindingsFrom(c *call) error {
 	if c.exchange("exchange") == "" {
 		return bindingList.send(c, c.implicitBindings(c.vhost))
 	}
-	from, _ := c.broker.ExchangeBindings(c.vhost, c.exchange("exchange"))
-	return c.sendBindings(from)
+	return c.sendBindings(c.broker.BindingsFrom(c.vhost, c.exchange("exchange")))
 }
 
 // ends returns the source and the destination that the path names.
@@ -81,8 +80,7 @@ func (c *call) ends() core.BindingSpec {
 func (c *call) leadingTo() []core.BindingSpec {
 	ends := c.ends()
 	if ends.ToExchange {
-		_, to := c.broker.ExchangeBindings(c.vhost, ends.Destination)
-		return to
+		return c.broker.BindingsTo(c.vhost, ends.Destination)
 	}
 	if q, ok := c.broker.Queue(c.vhost, ends.Destination); ok {
 		return append([]core.BindingSpec{implicit(q)}, q.Bindings()...)

@@ -7,6 +7,7 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/http"
+	"strings"
 
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/httpapi/definitions"
@@ -23,7 +24,7 @@ func exportDefinitions(c *call) error {
 }
 
 type importReport struct {
-	Counts  map[string]int        `json:"counts"` // of the file's entries that warren has a counterpart for
+	Counts  map[string]int        `json:"counts"` // of what was, or would be, imported
 	Skipped []definitions.Skipped `json:"skipped"`
 }
 
@@ -74,10 +75,20 @@ func (c *call) importFile(o core.ImportOptions) (report importReport, err error)
 		c.options.Changed()
 		c.logSkipped(skipped)
 	}
-	return importReport{map[string]int{
-		"users": len(d.Users), "vhosts": len(d.VHosts), "limits": len(d.Limits), "permissions": len(d.Grants), "topic_permissions": len(d.TopicGrants),
-		"policies": len(d.Policies), "exchanges": len(d.Exchanges), "queues": len(d.Queues), "bindings": len(d.Bindings),
-	}, rabbitjson.NotNil(skipped)}, nil
+	return importReport{countTaken(&d, faulty), rabbitjson.NotNil(skipped)}, nil
+}
+
+func countTaken(d *core.Definitions, faulty []*core.EntryError) map[string]int {
+	// The core's name for an entry starts with its kind.
+	taken := func(all int, kind string) int {
+		return all - len(only(faulty, func(f *core.EntryError) bool { return strings.HasPrefix(f.Entry, kind+" ") }))
+	}
+	return map[string]int{
+		"users": taken(len(d.Users), "user"), "vhosts": taken(len(d.VHosts), "vhost"), "limits": taken(len(d.Limits), "limits"),
+		"permissions": taken(len(d.Grants), "permissions"), "topic_permissions": taken(len(d.TopicGrants), "topic permissions"),
+		"policies": taken(len(d.Policies), "policy"), "exchanges": taken(len(d.Exchanges), "exchange"),
+		"queues": taken(len(d.Queues), "queue"), "bindings": taken(len(d.Bindings), "binding"),
+	}
 }
 
 const maxLogged = 100

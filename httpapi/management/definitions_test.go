@@ -31,6 +31,16 @@ func TestAFaultyFileChangesNothing(t *testing.T) {
 	r.do("GET queues/%2F/new", "").is(200)
 }
 
+func TestCountsLeaveOutFaultyEntries(t *testing.T) {
+	r := start(t, management.Options{})
+	r.do("POST warren/import?partial=true", `{
+		"vhosts": [{"name": "v", "default_queue_type": "odd"}], "users": [{"name": ""}], "parameters": [{"component": "vhost-limits", "value": {}}],
+		"permissions": [{"user": "guest", "configure": "", "write": "", "read": ""}], "topic_permissions": [{"user": "guest", "exchange": "x", "write": "", "read": ""}],
+		"policies": [{"name": "p", "pattern": "", "definition": {"expires": 1}}], "exchanges": [{"name": "x"}],
+		"queues": [{"name": "q"}, {"name": "q", "vhost": "/"}], "bindings": [{"source": "x", "destination": "q"}]}`).is(200,
+		`{"bindings":0,"exchanges":0,"limits":0,"permissions":0,"policies":0,"queues":1,"topic_permissions":0,"users":0,"vhosts":0}`)
+}
+
 const installation = `{
 	"users": [{"name": "slow", "password": "pass", "tags": ["management"]}, {"name": "locked"}],
 	"vhosts": [{"name": "v", "description": "d", "tags": ["t"]}],

@@ -96,7 +96,7 @@ func BenchmarkManyQueues(b *testing.B) {
 		"queues?page=1", "queues?page=1000", "queues?page=1&sort=name&sort_reverse=true", "queues?page=1&sort=messages&sort_reverse=true",
 		"queues?page=500&sort=messages&sort_reverse=true", "queues?page=500&sort=name&sort_reverse=true",
 		"queues?page=1&sort=message_stats.publish_details.rate&sort_reverse=true", "queues?page=1&name=77", "queues?page=1&name=Orders&sort=messages",
-		"queues?page=1&use_regex=true&name=^orders.*77$", "queues?page=1&use_regex=true&name=[a-c][0-9]{3}[d-f]", "queues?page=1&unattended=true", "queues?page=1&sort=type",
+		"queues?page=1&use_regex=true&name=^orders.*77$", "queues?page=1&use_regex=true&name=[a-c][0-9]{3}[d-f]", "queues?page=1&unattended=true", "queues?page=1&sort=memory",
 		"overview", "vhosts", "warren/map/%2F", "queues?columns=name,messages", "queues",
 	} {
 		b.Run(path, func(b *testing.B) {

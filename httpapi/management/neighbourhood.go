@@ -67,8 +67,7 @@ func (n *neighbourhood) walk(waiting []string, next func(exchange string) []stri
 }
 
 func (n *neighbourhood) sources(exchange string) (names []string) {
-	_, to := n.call.broker.ExchangeBindings(n.call.vhost, exchange)
-	for _, b := range to {
+	for _, b := range n.call.broker.BindingsTo(n.call.vhost, exchange) {
 		names = append(names, b.Source)
 	}
 	return names
@@ -84,8 +83,7 @@ func (n *neighbourhood) destinations(exchange string) (names []string) {
 			}
 		}
 	}
-	from, _ := broker.ExchangeBindings(vhost, exchange)
-	for _, b := range from {
+	for _, b := range broker.BindingsFrom(vhost, exchange) {
 		if b.ToExchange {
 			names = append(names, b.Destination)
 		} else {

@@ -1,6 +1,8 @@
 package management
 
 import (
+	"time"
+
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/httpapi/api"
 	"github.com/warrenmq/warren/httpapi/internal/rabbitjson"
@@ -39,25 +41,26 @@ func (c *call) showQueue(q core.Queue) queueForm {
 }
 
 func byRate(events ...core.Event) func(core.Queue) sortKey {
-	return func(q core.Queue) sortKey {
-		t := q.Traffic()
-		return byNumber(float64(rateOf(&t, events...)))
-	}
+	now := time.Now()
+	return func(q core.Queue) sortKey { return byNumber(q.Rate(now, events...)) }
 }
 
-var queueKeys = map[string]func(core.Queue) sortKey{
-	"vhost":                   nil, // as they come
-	"name":                    func(q core.Queue) sortKey { return sortKey{text: q.Name()} },
-	"messages":                func(q core.Queue) sortKey { d := q.Depth(); return byNumber(d.Ready + d.Unacked) },
-	"messages_ready":          func(q core.Queue) sortKey { return byNumber(q.Depth().Ready) },
-	"messages_unacknowledged": func(q core.Queue) sortKey { return byNumber(q.Depth().Unacked) },
-	"messages_delayed":        func(q core.Queue) sortKey { return byNumber(q.Depth().Delayed) },
-	"message_bytes":           func(q core.Queue) sortKey { return byNumber(float64(q.Depth().ReadyBytes)) },
-	"consumers":               func(q core.Queue) sortKey { return byNumber(q.Depth().Consumers) },
+func queueKeys() map[string]func(core.Queue) sortKey {
+	return map[string]func(core.Queue) sortKey{
+		"vhost":                   nil, // as they come
+		"name":                    func(q core.Queue) sortKey { return sortKey{text: q.Name()} },
+		"type":                    func(q core.Queue) sortKey { return sortKey{text: q.Type()} },
+		"messages":                func(q core.Queue) sortKey { d := q.Depth(); return byNumber(d.Ready + d.Unacked) },
+		"messages_ready":          func(q core.Queue) sortKey { return byNumber(q.Depth().Ready) },
+		"messages_unacknowledged": func(q core.Queue) sortKey { return byNumber(q.Depth().Unacked) },
+		"messages_delayed":        func(q core.Queue) sortKey { return byNumber(q.Depth().Delayed) },
+		"message_bytes":           func(q core.Queue) sortKey { return byNumber(float64(q.Depth().ReadyBytes)) },
+		"consumers":               func(q core.Queue) sortKey { return byNumber(q.Depth().Consumers) },
 
-	"message_stats.publish_details.rate":     byRate(core.Published),
-	"message_stats.deliver_get_details.rate": byRate(handedOut...),
-	"message_stats.ack_details.rate":         byRate(core.Acked),
+		"message_stats.publish_details.rate":     byRate(core.Published),
+		"message_stats.deliver_get_details.rate": byRate(handedOut...),
+		"message_stats.ack_details.rate":         byRate(core.Acked),
+	}
 }
 
 func listQueues(c *call) error {
@@ -69,10 +72,10 @@ func listQueues(c *call) error {
 	if unattended {
 		queues = only(queues, func(q core.Queue) bool {
 			d := q.Depth()
-			return d.Ready > 0 && d.Consumers == 0 && q.Status().Type != "stream"
+			return d.Ready > 0 && d.Consumers == 0 && q.Type() != "stream"
 		})
 	}
-	return listing[core.Queue, queueForm]{core.Queue.Name, c.showQueue, queueKeys}.send(c, queues)
+	return listing[core.Queue, queueForm]{core.Queue.Name, c.showQueue, queueKeys()}.send(c, queues)
 }
 
 func (c *call) queue() (core.Queue, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/httpapi/internal/rabbitjson"
@@ -71,13 +72,14 @@ func getMap(c *call) error {
 	} else if queues, err = filter(queues, core.Queue.Name, text, false); err != nil {
 		return err
 	}
+	now, moves := time.Now(), append([]core.Event{core.Published}, handedOut...)
 	queues = arrange(queues, func(q core.Queue) sortKey {
 		if near != nil && q == near.centre {
 			return byNumber(1e30)
 		}
-		traffic, depth := q.Traffic(), q.Depth()
+		depth := q.Depth()
 		// Any traffic counts for more than any backlog.
-		return byNumber(float64(rateOf(&traffic, core.Published)+rateOf(&traffic, handedOut...))*1e12 + float64(depth.Ready+depth.Unacked+depth.Consumers))
+		return byNumber(q.Rate(now, moves...)*1e12 + float64(depth.Ready+depth.Unacked+depth.Consumers))
 	}, true, 0, min(limit, len(queues)))
 
 	linked := make(map[string]bool) // exchanges that the queues have to do with
@@ -155,7 +157,7 @@ func (t *topology) addExchanges(c *call, all []core.ExchangeStatus, limit int, c
 		t.Exchanges = append(t.Exchanges, mapExchange{
 			x.Name, x.Kind, x.Internal, x.Alternate, rateOf(&x.Traffic, core.Published), rateOf(&x.Traffic, core.Routed), rateOf(&x.Traffic, core.Dropped),
 		})
-		_, to := c.broker.ExchangeBindings(c.vhost, x.Name)
+		to := c.broker.BindingsTo(c.vhost, x.Name)
 		t.Edges, kept[x.Name], fed[x.Name] = append(t.Edges, edgesOf(to)...), true, fed[x.Name] || len(to) > 0
 	}
 	t.Edges = slices.DeleteFunc(t.Edges, func(e mapEdge) bool { return !kept[e.Source] })

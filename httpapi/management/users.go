@@ -34,7 +34,7 @@ func putUser(c *call) error {
 	var password string
 	err := c.read(func(o *object) {
 		o.Need("tags")
-		u.Tags = o.Strings("tags")
+		u.Tags = o.Tags()
 		u.Hash, password = rabbitjson.ReadHash(o)
 	})
 	if err != nil {

@@ -98,7 +98,7 @@ func (r *rig) start(t testing.TB) {
 	r.broker, err = core.Open(core.Options{Log: journal.Options{Dir: "data", FS: r.fs, SegmentBytes: 1 << 20}, Logger: logger, MemoryLimit: r.memoryLimit})
 	check(t, err)
 	handler := messaging.New(r.broker, messaging.Options{Logger: logger})
-	r.messaging, r.server = handler, httpapi.NewServer(httpapi.Options{Logger: logger, Messaging: func() http.Handler { return handler }})
+	r.messaging, r.server = handler, httpapi.NewServer(httpapi.Options{Logger: logger, APIs: handler})
 }
 
 func (r *rig) stop() {

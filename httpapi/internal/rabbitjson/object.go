@@ -229,6 +229,15 @@ func (o *Object) Strings(name string) []string {
 	return list
 }
 
+// Tags returns the field "tags", each without spaces around it.
+func (o *Object) Tags() []string {
+	tags := o.Strings("tags")
+	for i, tag := range tags {
+		tags[i] = strings.TrimSpace(tag)
+	}
+	return tags
+}
+
 // Table returns arguments or headers.
 func (o *Object) Table(name string) message.Table {
 	if !o.Filled(name) {

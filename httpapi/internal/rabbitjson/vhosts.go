@@ -41,7 +41,7 @@ func ReadVHost(o *Object, v core.VHostSpec) core.VHostSpec {
 	v.Description, v.Tags, v.Tracing = "", nil, o.Bool("tracing", v.Tracing)
 	read := func(o *Object) {
 		v.Description = cmp.Or(o.Text("description"), v.Description)
-		if tags := o.Strings("tags"); len(tags) > 0 {
+		if tags := o.Tags(); len(tags) > 0 {
 			v.Tags = tags
 		}
 		if kind := o.Word("default_queue_type"); kind != "" && kind != "undefined" { // as 3.13 exports none
