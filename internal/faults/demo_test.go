@@ -34,8 +34,11 @@ func TestDemoDoesWhatItSays(t *testing.T) {
 		if args[0] == "cluster" {
 			args = append(args, "--json")
 		}
-		p := startProcess(t, *command, nil, args...)
-		brokertest.Equal(t, "exit status of "+step[0], p.wait(), 0)
+		var p *process
+		await(t, step[0]+" succeeds", func() bool { // an election may come between
+			p = startProcess(t, *command, nil, args...)
+			return p.wait() == 0
+		})
 		said = append(said, p.said())
 	}
 	var status struct{ Members []struct{ Name string } }

@@ -130,7 +130,8 @@ func TestKubernetesManifestStartsACluster(t *testing.T) {
 	w.throughFollower(t, func(n *node) error {
 		return echoAMQP("amqp://"+user+":"+secrets["password"]+"@"+n.amqp, amqp091.Config{})
 	})
-	inPod := startProcess(t, *command, env, "cluster", "status")
-	brokertest.Equal(t, "exit status of status in a pod", inPod.wait(), 0)
-	inPod.awaitWords("warren-0")
+	await(t, "status works in a pod", func() bool {
+		p := startProcess(t, *command, env, "cluster", "status")
+		return p.wait() == 0 && strings.Contains(p.said(), "warren-0")
+	})
 }

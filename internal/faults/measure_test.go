@@ -110,7 +110,7 @@ func (w *world) caughtUp() {
 	goal := status(w.settle()).Commit
 	await(w.t, "all have caught up", func() bool {
 		s := status(w.nodes...)
-		return s.Leader != "" && !slices.ContainsFunc(s.Members, func(m cluster.MemberStatus) bool { return m.Lag > s.Commit-goal })
+		return s.Leader != "" && s.Commit >= goal && !slices.ContainsFunc(s.Members, func(m cluster.MemberStatus) bool { return m.Lag > s.Commit-goal })
 	})
 }
 

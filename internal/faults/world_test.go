@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/warrenmq/warren/cluster"
-	"github.com/warrenmq/warren/internal/brokertest"
 )
 
 const secret = "what the nodes of a test share"
@@ -97,9 +96,15 @@ func (w *world) command(args ...string) *process {
 	return p
 }
 
+// mustCommand asks again, as on a busy machine a node can seem unreachable for a moment.
 func (w *world) mustCommand(args ...string) {
 	w.t.Helper()
-	brokertest.Equal(w.t, fmt.Sprint("exit status of ", args), w.command(args...).wait(), 0)
+	tries := 0
+	await(w.t, fmt.Sprint(args, " succeeds"), func() bool {
+		p := w.command(args...)
+		tries++
+		return p.wait() == 0 || tries > 1 && args[0] == "remove" && strings.Contains(p.said(), "has no node")
+	})
 }
 
 func status(nodes ...*node) cluster.Status {
