@@ -7,7 +7,7 @@ type Counter = 'publish' | 'publish_in' | 'publish_out' | 'deliver_get' | 'ack' 
 type Stats = { [C in Counter]?: number } & { [C in Counter as `${C}_details`]?: { rate: number } };
 interface Counted { message_stats?: Stats }
 interface Named { name: string; vhost: string }
-interface Paged<T> { items: T[]; page: number; page_count: number; filtered_count: number }
+interface Paged<T> { items: T[]; page: number; page_size: number; page_count: number; filtered_count: number }
 
 interface Ticket { token: string; name: string; tags: string[] }
 type Role = 'management' | 'policymaker' | 'monitoring' | 'administrator';

@@ -34,10 +34,10 @@ after(async () => {
 });
 
 /**
- * Starts a Chromium that can reach only 127.0.0.1, and returns a function that opens a page in it.
+ * Starts a Chromium that can reach only 127.0.0.1.
  * @param {Record<string, string>} [sites] the loopback HOST:PORT behind each name
  */
-export async function launch(sites = {}) {
+export async function launchBrowser(sites = {}) {
   const rules = Object.entries(sites).map(([name, address]) => `MAP ${name} ${address}`);
   const browser = await chromium.launch({
     executablePath: setting('CHROMIUM'),
@@ -49,7 +49,15 @@ export async function launch(sites = {}) {
     ],
   });
   cleanups.push(() => browser.close());
-  const context = await browser.newContext({ locale: 'en-US' });
+  return browser;
+}
+
+/**
+ * Starts a browser, and returns a function that opens a page in it.
+ * @param {Record<string, string>} [sites] as for launchBrowser
+ */
+export async function launch(sites) {
+  const context = await (await launchBrowser(sites)).newContext({ locale: 'en-US' });
   return async (/** @type {string} */ url) => {
     const page = await context.newPage();
     await page.goto(url);

@@ -31,3 +31,6 @@ export const rate = (thing, counter) => thing.message_stats?.[`${counter}_detail
 
 /** @param {string} name */
 export const exchangeLabel = (name) => name || '(default)';
+
+/** @param {Named} thing */
+export const whereIs = ({ name, vhost }) => `${name} in vhost ${vhost}`;

@@ -16,5 +16,6 @@ export function typedValue(text) {
   }
 }
 
-/** The inverse of typedValue. @param {Json} value */
-export const valueText = (value) => (typeof value === 'string' && value && typedValue(value) === value ? value : JSON.stringify(value));
+/** The inverse of typedValue. @param {Json} value @param {number} [indent] */
+export const valueText = (value, indent) =>
+  (typeof value === 'string' && value && typedValue(value) === value ? value : JSON.stringify(value, null, indent));

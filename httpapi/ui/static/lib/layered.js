@@ -1,8 +1,8 @@
 // Lays a directed graph out in columns, from left to right. Each connected part gets a band of
 // its own. The result depends only on the order of the input, so rates do not shuffle it.
 
-export const box = { width: 184, height: 46 };
-const columnGap = 112;
+export const box = { width: 180, height: 46 };
+const columnGap = 128;
 const rowGap = 12;
 const bandGap = 28;
 const laneHeight = 4;
@@ -22,28 +22,23 @@ const slot = (column, height) => ({ column, y: 0, height, before: [], after: [] 
  * @returns {Set<[Slot, Slot]>} the links that close a loop, and so point backwards
  */
 function assignColumns(nodes, links) {
-  const outgoing = new Map(nodes.map((node) => [node, /** @type {[Slot, Slot][]} */ ([])]));
-  for (const link of links) outgoing.get(link[0])?.push(link);
-  const targets = new Set(links.map(([, to]) => to));
+  const next = new Map(nodes.map((node) => [node, /** @type {Slot[]} */ ([])]));
   /** @type {Set<[Slot, Slot]>} */
   const backward = new Set();
-  /** @type {Set<Slot>} */
-  const entered = new Set();
-  /** @type {Set<Slot>} */
-  const finished = new Set();
-  const visit = (/** @type {Slot} */ node) => {
-    if (entered.has(node)) return;
-    entered.add(node);
-    for (const link of outgoing.get(node) ?? []) {
-      if (entered.has(link[1]) && !finished.has(link[1])) backward.add(link);
-      else visit(link[1]);
-    }
-    finished.add(node);
-  };
-  [...nodes.filter((node) => !targets.has(node)), ...nodes].forEach(visit);
-  for (const node of [...finished].reverse()) {
-    for (const link of outgoing.get(node) ?? []) if (!backward.has(link)) link[1].column = Math.max(link[1].column, node.column + 1);
+  for (const link of links) {
+    const reached = new Set([link[1]]);
+    for (const node of reached) next.get(node)?.forEach((further) => reached.add(further));
+    if (reached.has(link[0])) backward.add(link);
+    else next.get(link[0])?.push(link[1]);
   }
+  const push = (/** @type {Slot} */ node) => {
+    for (const further of next.get(node) ?? []) {
+      if (further.column > node.column) continue;
+      further.column = node.column + 1;
+      push(further);
+    }
+  };
+  nodes.forEach(push);
   return backward;
 }
 
@@ -90,7 +85,7 @@ function placeBand(part, top) {
 
 /**
  * @param {number} size the number of nodes
- * @param {[from: number, to: number][]} pairs
+ * @param {[from: number, to: number][]} pairs of the links in a loop, the last is the one drawn backwards
  * @returns {{nodes: Point[], routes: {points: Point[], backward: boolean}[], width: number, height: number}} a route's points run from left to right
  */
 export function layOut(size, pairs) {
@@ -98,11 +93,11 @@ export function layOut(size, pairs) {
   const links = pairs.map(([from, to]) => /** @type {[Slot, Slot]} */ ([nodes[from], nodes[to]]));
   const backward = assignColumns(nodes, links);
 
-  // Long links that end at one node share their lanes.
+  // Long links that end at one node share their lanes, which are by column.
   const lanes = new Map(nodes.map((node) => [node, /** @type {Slot[]} */ ([])]));
   const routes = links.map((link) => {
     const [left, right] = backward.has(link) ? [link[1], link[0]] : link;
-    const shared = (!backward.has(link) && lanes.get(right)) || [];
+    const shared = lanes.get(link[1]) ?? [];
     const slots = [left];
     for (let column = left.column + 1; column < right.column; column++) slots.push((shared[column] ??= slot(column, laneHeight)));
     if (right !== left) slots.push(right);
@@ -116,14 +111,15 @@ export function layOut(size, pairs) {
   /** @type {Set<Slot>} */
   const placed = new Set();
   const loose = nodes.filter((node) => node.before.length + node.after.length === 0);
-  let top = 0;
+  const parts = [];
   for (const node of nodes) {
     if (placed.has(node) || loose.includes(node)) continue;
     const part = new Set([node]);
     for (const s of part) for (const neighbour of [...s.after, ...s.before]) part.add(neighbour);
     part.forEach((s) => placed.add(s));
-    top = placeBand([...part], top) + bandGap;
+    parts.push([...part]);
   }
+  const top = parts.sort((a, b) => b.length - a.length).reduce((top, part) => placeBand(part, top) + bandGap, 0);
   const across = nodes.reduce((most, { column }) => Math.max(most, column + 1), Math.min(loose.length, 4));
   loose.forEach((node, i) => Object.assign(node, { column: i % across, y: top + Math.floor(i / across) * (box.height + rowGap) + box.height / 2 }));
 

@@ -1,11 +1,12 @@
-import { get, path, post, remove } from '../lib/api.js';
+import { path, post, remove } from '../lib/api.js';
 import { exchangeLabel } from '../lib/format.js';
 import { Feed, slowly } from '../lib/live.js';
 import { openForm } from './dialog.js';
 import { choice, Pairs, row, textField } from './fields.js';
 import { button, card, chips, code, exchangeLink, facts, rowButton, targetLink } from './layout.js';
+import { getPage, pager } from './list.js';
 import { suggestions } from './suggest.js';
-import { inParts, table } from './table.js';
+import { table } from './table.js';
 
 /** @param {string} vhost @param {string} source @param {Target} to */
 const between = (vhost, source, to) => path`api/bindings/${vhost}/e/${source}/${to.destination_type[0]}/${to.destination}`;
@@ -53,9 +54,13 @@ function openUnbind(binding) {
  * @returns {Panel}
  */
 export function bindingsCard(title, url, vhost, known, ifNone) {
-  /** @type {Feed<Binding[]>} */
-  const feed = new Feed(() => get(url), slowly);
-  const parts = inParts();
+  let page = 1;
+  /** @type {Feed<Paged<Binding>>} */
+  const feed = new Feed(() => getPage(url, page, 20), slowly);
+  const turnTo = (/** @type {number} */ next) => {
+    page = next;
+    feed.load();
+  };
   const outward = typeof known === 'string';
   /** @type {Column<Binding>[]} */
   const columns = [
@@ -66,8 +71,9 @@ export function bindingsCard(title, url, vhost, known, ifNone) {
   ];
   return {
     feeds: [feed],
-    view: () => card(title,
-      parts(feed.value, (rows) => table(columns, rows, (b) => [b.source, b.destination_type, b.destination, b.properties_key], ifNone)),
-      button('Bind', () => openBind(vhost, known), { class: 'small' })),
+    view: () => card(title, [
+      table(columns, feed.value?.items, (b) => [b.source, b.destination_type, b.destination, b.properties_key], ifNone),
+      feed.value && feed.value.page_count > 1 && pager(feed.value, turnTo),
+    ], button('Bind', () => openBind(vhost, known), { class: 'small' })),
   };
 }

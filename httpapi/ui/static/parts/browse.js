@@ -3,7 +3,7 @@ import { path, query, request } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { parseExactly } from '../lib/json.js';
 import { Feed } from '../lib/live.js';
-import { badge, button, card, code, empty, exchangeLink, failure } from './layout.js';
+import { badge, button, card, code, empty, exchangeLink, failure, pageButton } from './layout.js';
 import { messageDetails, preview } from './message.js';
 
 /** @param {string} vhost @param {string} queue @returns {() => Child} */
@@ -32,11 +32,10 @@ export function browser(vhost, queue) {
   }
 
   /** @param {string} label @param {boolean} possible @param {() => unknown} move */
-  const turn = (label, possible, move) => button(label, () => {
-    if (!possible) return;
+  const turn = (label, possible, move) => pageButton(label, possible, () => {
     move();
     page.load();
-  }, { class: 'small', 'aria-disabled': String(!possible) });
+  });
 
   return () => {
     const { messages, next = '', key } = page.value ?? {};

@@ -74,7 +74,10 @@ export class Chart {
         },
         onpointerleave: () => (this.#pointer = undefined),
       }, h('path.rule', { d: `M0 0H100M0 50H100M0 100H100${shown === last ? '' : `M${x(shown.at)} 0V100`}` }), lines.reverse()),
-      h('div.times', { 'aria-hidden': 'true' }, h('span', `${duration(span)} ago`), h('span', shown === last ? 'now' : clock(shown.at)))));
+      h('div.times', { 'aria-hidden': 'true' },
+        h('span', `${duration(span)} ago`),
+        samples.length < 6 && h('span', 'recording from now on'),
+        h('span', shown === last ? 'now' : clock(shown.at)))));
   }
 }
 

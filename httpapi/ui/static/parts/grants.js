@@ -4,9 +4,8 @@ import { h } from '../lib/dom.js';
 import { Feed, slowly } from '../lib/live.js';
 import { confirmThen, openForm } from './dialog.js';
 import { choice, textField } from './fields.js';
-import { button, card, code, facts, link, rowButton } from './layout.js';
+import { button, card, code, facts, failure, link, rowButton } from './layout.js';
 import { table } from './table.js';
-import { vhostNames } from './vhost.js';
 
 /** @param {string} text */
 const pattern = (text) => (text ? code(text) : h('span.faint', 'nothing'));
@@ -20,12 +19,11 @@ export function grants(side, name) {
   /** @type {Feed<TopicPermission[]>} */
   const topics = new Feed(() => get(path`api/${side}s/${name}/topic-permissions`), slowly);
   /** @type {Feed<{name: string}[]>} */
-  const users = new Feed(() => get('api/users?columns=name'));
+  const others = new Feed(() => get(`api/${other}s?columns=name`));
 
   /** @param {boolean} topic @param {Partial<Permission & TopicPermission>} [old] */
   async function edit(topic, old) {
-    if (side === 'vhost' && !old) await users.load();
-    const others = side === 'user' ? vhostNames() : (users.value ?? []).map((user) => user.name);
+    if (!old) await others.load();
     const right = (/** @type {string} */ label, /** @type {'configure' | 'write' | 'read'} */ field, /** @type {string} */ hint) =>
       textField(label, field, { value: old?.[field] ?? '.*', class: 'mono' }, hint);
     openForm({
@@ -33,7 +31,8 @@ export function grants(side, name) {
       verb: 'Save',
       fields: () => [
         old ? facts([[otherTitle, old[other]], ['Exchange', old.exchange]]) : [
-          choice(otherTitle, other, others),
+          choice(otherTitle, other, others.value?.map((thing) => thing.name) ?? []),
+          failure(others.error),
           topic && textField('Exchange', 'exchange', { value: 'amq.topic', required: true }),
         ],
         h('p.hint', `Regular expressions for ${topic ? 'routing keys, in which {username} is replaced' : 'names of queues and exchanges'}. An empty one allows nothing.`),

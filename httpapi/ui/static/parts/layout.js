@@ -22,6 +22,9 @@ export const button = (label, onclick, props) => h('button', { type: 'button', o
 /** A button in a table's row. @param {string} verb @param {string} what @param {() => unknown} onclick */
 export const rowButton = (verb, what, onclick) => button(verb, onclick, { class: 'small', 'aria-label': `${verb} ${what}` });
 
+/** It is never really disabled, which would drop the focus on the last page. @param {string} label @param {boolean} possible @param {() => unknown} turn */
+export const pageButton = (label, possible, turn) => button(label, () => possible && turn(), { class: 'small', 'aria-disabled': String(!possible) });
+
 /** @param {string} text @param {Tone} [tone] */
 export const badge = (text, tone) => h('span.badge', { class: tone }, text);
 
@@ -60,7 +63,10 @@ export const facts = (entries) =>
   h('dl.facts', entries.map(([name, value]) => (value || value === 0 ? h('div', h('dt.name', name), h('dd.name', value)) : null)));
 
 /** @param {Table} table @returns {[string, Child][]} */
-export const tableFacts = (table) => Object.entries(table).map(([name, value]) => [name, code(valueText(value))]);
+export const tableFacts = (table) => Object.entries(table).map(([name, value]) => {
+  const text = valueText(value, 2);
+  return [name, text.includes('\n') ? h('pre', text) : code(text)];
+});
 
 /** @param {Table | undefined} table */
 export const chips = (table = {}) =>

@@ -1,15 +1,31 @@
 // A list that the broker searches, sorts and pages. Its state is in the address.
-import { get, query, Refusal } from '../lib/api.js';
+import { get, query } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { count } from '../lib/format.js';
 import { Feed } from '../lib/live.js';
 import { param, setParams } from '../lib/route.js';
 import { input } from './fields.js';
 import { icon } from './icons.js';
-import { button } from './layout.js';
+import { pageButton } from './layout.js';
 import { table } from './table.js';
 
 const pageSize = 50;
+
+/**
+ * @template T
+ * @param {string} url @param {number} page @param {number} size @param {Record<string, string>} [params]
+ * @returns {Promise<Paged<T>>} the first page, if the list has shrunk to end before that one
+ */
+export const getPage = (url, page, size, params) => get(url + query({ page, page_size: size, ...params }))
+  .catch((error) => (page > 1 && error.status === 400 ? getPage(url, 1, size, params) : Promise.reject(error)));
+
+/** @param {Paged<unknown>} list @param {(page: number) => void} turnTo */
+export function pager({ page, page_size: size, page_count: last, filtered_count: total, items }, turnTo) {
+  const first = (page - 1) * size;
+  return total > 0 && h('footer.pager',
+    h('span', `${count(first + 1)}–${count(first + items.length)} of ${count(total)}`),
+    last > 1 && h('div.actions', pageButton('Previous', page > 1, () => turnTo(page - 1)), pageButton('Next', page < last, () => turnTo(page + 1))));
+}
 
 /** @param {string} label @param {() => void} changed called once typing pauses */
 export function searchBox(label, changed) {
@@ -38,20 +54,9 @@ export function searchBox(label, changed) {
  * @returns {Panel}
  */
 export function pagedList({ noun, url, columns, identity, ifNone, tools, flag = '', period }) {
-  /** @returns {Promise<Paged<T>>} */
-  async function ask() {
-    const page = param('page');
-    const params = { page: page || 1, page_size: pageSize, name: param('name'), sort: param('sort'), sort_reverse: param('reverse'), [flag]: param(flag) };
-    try {
-      return await get(url() + query(params));
-    } catch (error) {
-      // The list may have shrunk to end before this page.
-      if (!page || page !== param('page') || !(error instanceof Refusal) || error.status !== 400) throw error;
-      setParams({ page: undefined });
-      return ask();
-    }
-  }
-  const feed = new Feed(ask, period);
+  /** @type {Feed<Paged<T>>} */
+  const feed = new Feed(() => getPage(url(), Number(param('page')) || 1, pageSize,
+    { name: param('name'), sort: param('sort'), sort_reverse: param('reverse'), [flag]: param(flag) }), period);
   const search = searchBox(`Search ${noun}`, () => feed.load());
 
   /** @param {import('../lib/route.js').Params} params */
@@ -66,19 +71,6 @@ export function pagedList({ noun, url, columns, identity, ifNone, tools, flag = 
     change({ sort, reverse: reverse ? 'true' : undefined, page: undefined });
   }
 
-  /** @param {Paged<T>} list */
-  function pager({ page, page_count: last, filtered_count: total, items }) {
-    const first = (page - 1) * pageSize;
-    const turn = (/** @type {string} */ label, /** @type {number} */ to) => {
-      const exists = to >= 1 && to <= last;
-      // Really disabling it would drop the focus on the last page.
-      return button(label, () => exists && change({ page: to }), { class: 'small', 'aria-disabled': String(!exists) });
-    };
-    return total > 0 && h('footer.pager',
-      h('span', `${count(first + 1)}–${count(first + items.length)} of ${count(total)}`),
-      last > 1 && h('div.actions', turn('Previous', page - 1), turn('Next', page + 1)));
-  }
-
   return {
     feeds: [feed],
     view: () => [
@@ -86,7 +78,7 @@ export function pagedList({ noun, url, columns, identity, ifNone, tools, flag = 
       (feed.value || !feed.error) && h('div.card',
         table(columns, feed.value?.items, identity, param('name') || param(flag) ? `No ${noun} match.` : ifNone,
           { by: param('sort'), reverse: Boolean(param('reverse')), set: sortBy }),
-        feed.value && pager(feed.value)),
+        feed.value && pager(feed.value, (page) => change({ page }))),
     ],
   };
 }

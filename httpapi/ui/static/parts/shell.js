@@ -31,6 +31,9 @@ addEventListener('keydown', (event) => {
 });
 
 let menuOpen = false;
+const closeMenu = () => (menuOpen = false);
+addEventListener('hashchange', closeMenu);
+addEventListener('sessionchange', closeMenu);
 
 export const brand = () => h('span.brand', h('img', { src: 'ui/icon.svg', alt: '', width: 26, height: 26 }), 'warren');
 
@@ -40,7 +43,7 @@ function navigation() {
   const troubles = warnings().length;
   return h('nav', { 'aria-label': 'Screens' }, allowedSections().map((section, i, all) => [
     section.group !== all[i - 1]?.group && section.group && h('p.group', section.group),
-    h('a', { href: href([section.path], { vhost }), 'aria-current': section.path === current && 'page', onclick: () => (menuOpen = false) },
+    h('a', { href: href([section.path], { vhost }), 'aria-current': section.path === current && 'page', onclick: closeMenu },
       icon(section.icon), section.title,
       section.path === '' && troubles > 0 && h('span.badge.warn', { title: 'Warnings' }, troubles)),
   ]));
@@ -53,17 +56,11 @@ export function shell(page, visit) {
     h('button.skip', { type: 'button', onclick: () => focus('h1') }, 'Skip to content'),
     h('aside', { class: menuOpen && 'open' },
       h('div.top', brand(), iconButton('menu', 'Menu', () => (menuOpen = !menuOpen), { class: 'menu', 'aria-expanded': String(menuOpen) })),
-      h('button.goto', { type: 'button', 'aria-keyshortcuts': 'Control+K Meta+K', onclick: () => {
-        menuOpen = false;
-        goTo();
-      } }, icon('search'), 'Go to…', h('kbd', 'Ctrl K')),
+      h('button.goto', { type: 'button', 'aria-keyshortcuts': 'Control+K Meta+K', onclick: goTo }, icon('search'), 'Go to…', h('kbd', 'Ctrl K')),
       navigation(),
       h('footer', h('span.name', ticket?.name),
         iconButton('theme', 'Switch between light and dark', switchTheme),
-        iconButton('leave', 'Sign out', () => {
-          menuOpen = false;
-          setTicket(null);
-        }))),
+        iconButton('leave', 'Sign out', () => setTicket(null)))),
     h('main', { key: visit },
       overview.error
         ? h('div', { role: 'alert' }, notice('bad', overview.error.message, 'These figures are not current. Trying again…'))

@@ -1,7 +1,8 @@
-import { exchangeName, get, path, query } from '../lib/api.js';
+import { exchangeName, path } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { Feed } from '../lib/live.js';
 import { options, textField } from './fields.js';
+import { getPage } from './list.js';
 
 /**
  * @param {'queues' | 'exchanges'} kind @param {string} vhost "" for all @param {string} text @param {number} most
@@ -10,7 +11,7 @@ import { options, textField } from './fields.js';
 export async function findNames(kind, vhost, text, most) {
   const list = vhost ? path`api/${kind}/${vhost}` : `api/${kind}`;
   /** @type {Paged<Named>} */
-  const { items } = await get(list + query({ page: 1, page_size: most, name: text, columns: 'name,vhost' }));
+  const { items } = await getPage(list, 1, most, { name: text, columns: 'name,vhost' });
   return items;
 }
 

@@ -23,7 +23,7 @@ export function table(columns, rows, identity, ifNone, order) {
   return h('div.scroll', h('table',
     h('thead', h('tr', head)),
     h('tbody', rows.map((row) => h('tr', { key: JSON.stringify(identity(row)) },
-      columns.map((column) => h('td', { class: classes(column) }, column.cell(row))))))));
+      columns.map((column) => h('td', { class: classes(column), 'data-title': column.title }, column.cell(row))))))));
 }
 
 /** @param {number} n @param {(n: number) => string} [format] */
@@ -42,6 +42,9 @@ export const rateColumn = (title, counter, minor) =>
 
 /** @type {Column<{vhost: string}>} */
 export const vhostColumn = { title: 'Vhost', minor: true, cell: (row) => h('span.name.soft', row.vhost) };
+
+/** Stands in for that column on a narrow screen. @param {{vhost: string}} row */
+export const vhostNote = ({ vhost }) => vhost !== '/' && h('div.narrow.hint.name', vhost);
 
 /** @param {Named} row */
 export const byName = (row) => [row.vhost, row.name];

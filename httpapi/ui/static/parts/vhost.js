@@ -8,7 +8,10 @@ import { choice, options } from './fields.js';
 /** @type {Feed<{name: string}[]>} */
 export const vhosts = new Feed(() => get('api/vhosts?columns=name'), 15);
 
-export const vhostNames = () => vhosts.value?.map(({ name }) => name) ?? [];
+const vhostNames = () => vhosts.value?.map(({ name }) => name) ?? [];
+
+/** The address may name a vhost that is newer than the list, and a menu must not fall back to another. @param {string} chosen */
+const namesWith = (chosen) => [...new Set([...vhostNames(), chosen])].filter(Boolean);
 
 /** For what cannot span vhosts. */
 export const oneVHost = () => param('vhost') || (vhostNames()[0] ?? '/');
@@ -26,7 +29,7 @@ export function vhostPicker(changed) {
   };
   return h('label.picker', h('span', 'Vhost'), h('select', { onchange },
     !changed && h('option', { value: '' }, 'All'),
-    options([...new Set([...vhostNames(), chosen])].filter(Boolean), chosen)));
+    options(namesWith(chosen), chosen)));
 }
 
-export const vhostField = () => choice('In vhost', 'vhost', vhostNames(), oneVHost());
+export const vhostField = () => choice('In vhost', 'vhost', namesWith(oneVHost()), oneVHost());

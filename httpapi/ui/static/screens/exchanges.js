@@ -1,6 +1,6 @@
 import { get, path, put, remove } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { count, exchangeLabel, perSecond, rate } from '../lib/format.js';
+import { count, exchangeLabel, perSecond, rate, whereIs } from '../lib/format.js';
 import { Feed } from '../lib/live.js';
 import { href } from '../lib/route.js';
 import { bindingsCard } from '../parts/bindings.js';
@@ -10,7 +10,7 @@ import { checkbox, choice, Pairs, row, textField } from '../parts/fields.js';
 import { badge, button, card, chips, empty, exchangeLink, facts, heading, notice, traits } from '../parts/layout.js';
 import { pagedList } from '../parts/list.js';
 import { openPublish } from '../parts/message.js';
-import { byName, figure, rateColumn, vhostColumn } from '../parts/table.js';
+import { byName, figure, rateColumn, vhostColumn, vhostNote } from '../parts/table.js';
 import { inChosenVHost, vhostField, vhostPicker } from '../parts/vhost.js';
 import { policyLink } from './policies.js';
 
@@ -19,7 +19,7 @@ const dropped = (exchange) => exchange.message_stats?.drop_unroutable ?? 0;
 
 /** @type {Column<Exchange>[]} */
 const columns = [
-  { title: 'Name', sort: 'name', cell: (x) => [exchangeLink(x.vhost, x.name), ' ', rate(x, 'drop_unroutable') > 0 && badge('dropping', 'warn')] },
+  { title: 'Name', sort: 'name', cell: (x) => [exchangeLink(x.vhost, x.name), ' ', rate(x, 'drop_unroutable') > 0 && badge('dropping', 'warn'), vhostNote(x)] },
   vhostColumn,
   { title: 'Type', sort: 'type', minor: true, cell: (x) => h('span.soft', traits(x)) },
   rateColumn('In', 'publish_in'),
@@ -77,7 +77,7 @@ export function exchangePage(vhost, name) {
   const actions = (exchange) => [
     !exchange.internal && button('Publish', () => openPublish(vhost, name), { class: 'primary' }),
     h('a.button', { href: tester }, 'Test a route'),
-    !name.startsWith('amq.') && button('Delete', () => confirmThen('Delete', 'exchange', name,
+    !name.startsWith('amq.') && button('Delete', () => confirmThen('Delete', 'exchange', whereIs(exchange),
       'Its bindings go with it, and publishing to it will fail.', () => remove(url), ['exchanges']), { class: 'danger' }),
   ];
 

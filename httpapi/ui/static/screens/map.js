@@ -3,6 +3,7 @@ import { h } from '../lib/dom.js';
 import { count, exchangeLabel, plural } from '../lib/format.js';
 import { Feed } from '../lib/live.js';
 import { href, param, setParams } from '../lib/route.js';
+import { checkbox } from '../parts/fields.js';
 import { drawing } from '../parts/graph.js';
 import { button, empty, exchangeLink, heading, queueLink } from '../parts/layout.js';
 import { searchBox } from '../parts/list.js';
@@ -18,6 +19,7 @@ const key = () => h('ul.key', Object.entries({
 /** @returns {Page} */
 export function mapPage() {
   let lit = '';
+  let fit = false;
   const feed = new Feed(async () => {
     const [vhost, focus] = [oneVHost(), param('focus')];
     /** @type {Topology} */
@@ -55,9 +57,10 @@ export function mapPage() {
     feeds: [feed],
     view: () => [
       heading('Map', null),
-      h('div.toolbar', search(), vhostPicker(() => feed.load()), key()),
+      h('div.toolbar', search(), vhostPicker(() => feed.load()),
+        checkbox('Fit to width', { onchange: (event) => (fit = event.currentTarget.checked) })),
       feed.value && h('div.card', feed.value.size > 0
-        ? [h('div.pager', extent(feed.value.topology)), h('div.scroll.canvas', feed.value.view(lit, (id) => (lit = id)))]
+        ? [h('div.pager.caption', extent(feed.value.topology), key()), h('div.scroll.canvas', { class: fit && 'fit' }, feed.value.view(lit, (id) => (lit = id)))]
         : empty(param('name') ? 'Nothing has that name.' : 'Exchanges, queues and their bindings will appear here.')),
     ],
   };

@@ -1,9 +1,9 @@
-import { get, query } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { count, plural, rate } from '../lib/format.js';
 import { Feed } from '../lib/live.js';
 import { href } from '../lib/route.js';
 import { card, heading, notice, tiles } from '../parts/layout.js';
+import { getPage } from '../parts/list.js';
 import { depths, droppingExchanges, overview, rates, warnings } from '../parts/pulse.js';
 import { byName, table } from '../parts/table.js';
 import { queueColumns } from './queues.js';
@@ -21,7 +21,7 @@ function health(now) {
 /** @returns {Page} */
 export function overviewPage() {
   /** @type {Feed<Paged<Queue>>} */
-  const deepest = new Feed(() => get(`api/queues${query({ page: 1, page_size: 6, sort: 'messages', sort_reverse: true })}`));
+  const deepest = new Feed(() => getPage('api/queues', 1, 6, { sort: 'messages', sort_reverse: 'true' }));
   const totals = /** @type {const} */ (['queues', 'exchanges', 'connections', 'channels', 'consumers']);
   return {
     title: 'Overview',

@@ -1,5 +1,6 @@
 import { create, get, path, put, remove } from '../lib/api.js';
 import { h } from '../lib/dom.js';
+import { whereIs } from '../lib/format.js';
 import { Feed, slowly } from '../lib/live.js';
 import { href } from '../lib/route.js';
 import { may } from '../lib/session.js';
@@ -51,7 +52,7 @@ const columns = [
   countColumn('Priority', 'priority', true),
   { title: 'Actions', actions: true, cell: (policy) => [
     rowButton('Edit', policy.name, () => openEdit(policy)),
-    rowButton('Delete', policy.name, () => confirmThen('Delete', 'policy', policy.name, 'What it matches loses its settings at once.',
+    rowButton('Delete', policy.name, () => confirmThen('Delete', 'policy', whereIs(policy), 'What it matches loses its settings at once.',
       () => remove(path`api/policies/${policy.vhost}/${policy.name}`))),
   ] },
 ];

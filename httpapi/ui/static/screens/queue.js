@@ -1,6 +1,6 @@
 import { get, path, post, query, remove } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { bytes, plural } from '../lib/format.js';
+import { bytes, plural, whereIs } from '../lib/format.js';
 import { Feed } from '../lib/live.js';
 import { href } from '../lib/route.js';
 import { bindingsCard } from '../parts/bindings.js';
@@ -41,11 +41,11 @@ const actions = (queue, url) => [
   button('Publish', () => openPublish(queue.vhost, '', queue.name), { class: 'primary' }),
   queue.type !== 'stream' && [
     button('Redrive', () => openRedrive(queue)),
-    button('Purge', () => confirmThen('Purge', 'queue', queue.name,
-      `Its waiting messages, ${plural(queue.messages_ready, 'ready one')} just now, are removed for good. Unacked ones stay.`,
+    button('Purge', () => confirmThen('Purge', 'queue', whereIs(queue),
+      `${plural(queue.messages_ready + queue.messages_delayed, 'message')} and any that arrive meanwhile will be removed for good. Unacked ones stay.`,
       () => remove(`${url}/contents`)), { class: 'danger' }),
   ],
-  button('Delete', () => confirmThen('Delete', 'queue', queue.name,
+  button('Delete', () => confirmThen('Delete', 'queue', whereIs(queue),
     `It goes for good, with its bindings and ${plural(queue.messages, 'message')}. Its consumers are cancelled.`,
     () => remove(url), ['queues']), { class: 'danger' }),
 ];

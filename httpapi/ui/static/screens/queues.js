@@ -6,7 +6,7 @@ import { openForm } from '../parts/dialog.js';
 import { checkbox, choice, Pairs, row, textField } from '../parts/fields.js';
 import { badge, button, heading, queueLink, traits } from '../parts/layout.js';
 import { pagedList } from '../parts/list.js';
-import { byName, countColumn, rateColumn, vhostColumn } from '../parts/table.js';
+import { byName, countColumn, rateColumn, vhostColumn, vhostNote } from '../parts/table.js';
 import { inChosenVHost, vhostField, vhostPicker } from '../parts/vhost.js';
 
 const knownArguments = [
@@ -20,7 +20,7 @@ export const unattended = (queue) => queue.messages_ready > 0 && queue.consumers
 
 /** @type {Column<Queue>[]} */
 export const queueColumns = [
-  { title: 'Name', sort: 'name', cell: (q) => [queueLink(q.vhost, q.name), ' ', unattended(q) && badge('no consumer', 'warn')] },
+  { title: 'Name', sort: 'name', cell: (q) => [queueLink(q.vhost, q.name), ' ', unattended(q) && badge('no consumer', 'warn'), vhostNote(q)] },
   vhostColumn,
   { title: 'Type', minor: true, cell: (q) => h('span.soft', traits(q)) },
   countColumn('Ready', 'messages_ready'),
@@ -32,7 +32,7 @@ export const queueColumns = [
 
 function openCreate() {
   const args = new Pairs('Argument');
-  const usual = "the vhost's default";
+  const usual = 'default';
   openForm({
     title: 'New queue',
     verb: 'Create',

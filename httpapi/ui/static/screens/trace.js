@@ -61,6 +61,7 @@ export function tracePage() {
   let missed = 0;
   let running = false;
   let listening = false;
+  let pointing = false;
   let timer = 0;
   let stream = new AbortController();
   /** @type {Error | undefined} */
@@ -70,13 +71,15 @@ export function tracePage() {
   async function follow(signal) {
     const vhost = oneVHost();
     const response = await request(path`api/warren/trace/${vhost}` + query({ exchange: param('exchange'), queue: param('queue'), key: param('key') }), { signal });
+    let missedBefore = 0;
     listening = true;
     redraw();
     for await (const batch of lines(response)) {
       for (const line of batch) {
         const event = /** @type {Traced} */ (/** @type {unknown} */ (parseExactly(line)));
         entries.unshift({ ...event, vhost, serial: ++seen });
-        missed += event.missed;
+        missed += event.missed - missedBefore;
+        missedBefore = event.missed;
       }
       entries.splice(mostKept);
       timer ||= setTimeout(() => {
@@ -111,6 +114,7 @@ export function tracePage() {
   function clear() {
     entries = shown = [];
     seen = missed = 0;
+    pointing = false;
   }
 
   const submission = new Submission(async (filters) => {
@@ -130,7 +134,7 @@ export function tracePage() {
     },
     view() {
       // The list stands still under someone who is reading it.
-      const reading = shown.some((entry) => entry.open) || document.querySelector('.entry :focus-visible') !== null || getSelection()?.isCollapsed === false;
+      const reading = pointing || shown.some((entry) => entry.open) || document.querySelector('.entry :focus-visible') || getSelection()?.isCollapsed === false;
       if (!reading) shown = [...entries];
       const newer = seen - (shown[0]?.serial ?? 0);
       return [
@@ -139,11 +143,13 @@ export function tracePage() {
           row(
             exchangeField('Exchange', 'exchange', { value: param('exchange'), placeholder: 'any' }),
             queueField('Queue', 'queue', { value: param('queue'), placeholder: 'any' }),
-            textField('Routing key', 'key', { value: param('key'), placeholder: 'any' }),
+            textField('Key contains', 'key', { value: param('key'), placeholder: 'any' }),
             h('div.actions', h('button.primary', running ? 'Apply' : 'Start'), button('Stop', () => run(false), { 'aria-disabled': String(!running) }))),
           failure(error))),
         card('Events',
-          shown.length > 0 ? h('div', shown.map(entryView)) : empty(listening ? 'Waiting for a message…' : 'Start the trace to see messages pass.'),
+          shown.length > 0
+            ? h('div', { onpointerenter: () => (pointing = true), onpointerleave: () => (pointing = false) }, shown.map(entryView))
+            : empty(listening ? 'Waiting for a message…' : 'Start the trace to see messages pass.'),
           seen > 0 && h('span.soft', `${count(seen)} seen`, missed > 0 && `, ${count(missed)} skipped`, newer > 0 && `, ${count(newer)} held back while you read`),
           listening && badge('live', 'good'),
           button('Clear', clear, { class: 'small' })),
