@@ -87,21 +87,3 @@ func visible[T any](c *call, in func(vhost string) []T) (all []T) {
 
 // owns reports whether the caller may see a user's connections and channels.
 func (c *call) owns(user string) bool { return user == c.id.Name || c.has(monitoring) }
-
-// only returns the items to keep, in a list of their own.
-func only[T any](items []T, keep func(T) bool) (kept []T) {
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}
-
-// first returns the first item that matches.
-func first[T any](items []T, matches func(T) bool) (item T, ok bool) {
-	if i := slices.IndexFunc(items, matches); i >= 0 {
-		return items[i], true
-	}
-	return item, false
-}

@@ -2,7 +2,9 @@ package management
 
 import (
 	"regexp/syntax"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrenmq/warren/core/auth"
@@ -23,35 +25,41 @@ func filter[T any](items []T, name func(T) string, text string, isPattern bool) 
 	if len(text) > maxFilterBytes {
 		return nil, badRequest("the parameter name has %d bytes, over the limit of %d", len(text), maxFilterBytes)
 	}
-	if !isPattern {
-		holds := holding(text)
-		return only(items, func(item T) bool { return holds(name(item)) }), nil
+	matches := holding(text)
+	if isPattern {
+		var err error
+		if matches, err = matching(text); err != nil {
+			return nil, err
+		}
 	}
-	var literal string
+	var late atomic.Bool
+	defer time.AfterFunc(maxFilterTime, func() { late.Store(true) }).Stop()
+	marks := mapAll(mapAll(items, name), func(name string) bool { return !late.Load() && matches(name) })
+	if late.Load() {
+		return nil, badRequest("the pattern in name took over %v: use a simpler one", maxFilterTime)
+	}
+	return marked(items, marks), nil
+}
+
+// matching returns a test for a pattern in either case.
+func matching(text string) (func(name string) bool, error) {
+	var tests []func(string) bool
 	if tree, err := syntax.Parse(text, syntax.Perl); err == nil {
 		if program, err := syntax.Compile(tree.Simplify()); err != nil || len(program.Inst) > maxFilterSteps {
 			return nil, badRequest("the pattern in name repeats too much: it has over %d steps", maxFilterSteps)
 		}
-		literal = neededText(tree)
+		for _, needed := range neededTexts(tree) {
+			tests = append(tests, holding(needed))
+		}
 	}
 	pattern, err := auth.CompilePattern("(?i)" + text)
 	if err != nil {
 		return nil, badRequest("invalid pattern in name: %v", err)
 	}
-	var kept []T
-	start, holds := time.Now(), holding(literal)
-	for _, item := range items {
-		if !holds(name(item)) {
-			continue
-		}
-		if pattern.Match(name(item)) {
-			kept = append(kept, item)
-		}
-		if time.Since(start) > maxFilterTime {
-			return nil, badRequest("the pattern in name took over %v: use a simpler one", maxFilterTime)
-		}
-	}
-	return kept, nil
+	tests = append(tests, pattern.Match)
+	return func(name string) bool {
+		return !slices.ContainsFunc(tests, func(passes func(string) bool) bool { return !passes(name) })
+	}, nil
 }
 
 // holding returns a test for a text in either case.
@@ -65,18 +73,16 @@ func holding(text string) func(name string) bool {
 	}
 }
 
-// neededText returns a text that every match holds. Looking for it is many times
+// neededTexts returns texts that every match holds. Looking for them is many times
 // quicker than a pattern that ignores case.
-func neededText(tree *syntax.Regexp) (longest string) {
+func neededTexts(tree *syntax.Regexp) (texts []string) {
 	switch tree.Op {
 	case syntax.OpLiteral:
-		return string(tree.Rune)
+		return []string{string(tree.Rune)}
 	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
 		for _, part := range tree.Sub {
-			if text := neededText(part); len(text) > len(longest) {
-				longest = text
-			}
+			texts = append(texts, neededTexts(part)...)
 		}
 	}
-	return longest
+	return texts
 }

@@ -80,10 +80,8 @@ func (l listing[T, F]) keyOf(field string) func(T) sortKey {
 		return key
 	}
 	path := strings.SplitN(field, ".", 8)
-	var form F
 	return func(item T) sortKey {
-		form = l.show(item)
-		v := reflect.ValueOf(&form)
+		v := reflect.ValueOf(new(l.show(item)))
 		for _, name := range path {
 			v = fieldOf(v, name)
 		}
@@ -140,8 +138,8 @@ func arrange[T any](items []T, key func(T) sortKey, reverse bool, from, to int) 
 	// An early page needs only the best so far, which most items do not reach.
 	best := make([]ranked, 0, min(2*to, len(items)))
 	trimmed := false
-	for i, item := range items {
-		r := ranked{key(item), i}
+	for i, k := range mapAll(items, key) {
+		r := ranked{k, i}
 		if trimmed && order(r, best[to-1]) > 0 {
 			continue
 		}

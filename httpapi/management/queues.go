@@ -70,10 +70,10 @@ func listQueues(c *call) error {
 	}
 	queues := visible(c, c.broker.Queues)
 	if unattended {
-		queues = only(queues, func(q core.Queue) bool {
+		queues = marked(queues, mapAll(queues, func(q core.Queue) bool {
 			d := q.Depth()
 			return d.Ready > 0 && d.Consumers == 0 && q.Type() != "stream"
-		})
+		}))
 	}
 	return listing[core.Queue, queueForm]{core.Queue.Name, c.showQueue, queueKeys()}.send(c, queues)
 }
