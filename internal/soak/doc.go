@@ -1,0 +1,12 @@
+// Command soak keeps a real warren process under a mixed load, on Linux: every protocol,
+// the queue features, churn, management calls, backlogs, restarts and kill -9. No confirmed
+// message may be lost. Whenever the load has stopped and cleaned up, the broker's memory,
+// goroutines, descriptors and disk must return to about what they were at its first start.
+//
+//	go run ./internal/soak -for 30m [-binary WARREN]
+//
+// The package's tests abuse a process under --memory-limit 256MiB. It must stay up, stay
+// inside the limit, and serve a fresh client afterwards. To keep each abuse up for longer:
+//
+//	go test ./internal/soak -timeout 0 -v -hold 20s
+package main
