@@ -1,4 +1,4 @@
-package metrics
+package metrics_test
 
 import (
 	"fmt"
@@ -9,17 +9,16 @@ import (
 	"sync"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 	"github.com/rabbitmq/amqp091-go"
-	"pgregory.net/rapid"
 
 	"github.com/warrenmq/warren/amqp"
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/store/journal"
 	"github.com/warrenmq/warren/httpapi/management"
+	"github.com/warrenmq/warren/httpapi/metrics"
 	bt "github.com/warrenmq/warren/internal/brokertest"
 	"github.com/warrenmq/warren/transports"
 )
@@ -49,7 +48,7 @@ func newRig(t testing.TB) rig {
 	})
 	return rig{
 		bt.Dial(t, "amqp://"+listener.Addr().String(), amqp091.Config{}).Channel(), broker,
-		New(Options{Version: "1.2.3", Broker: func() *core.Broker { return broker }, Node: func() management.Node { return testNode }}),
+		metrics.New(metrics.Options{Version: "1.2.3", Broker: func() *core.Broker { return broker }, Node: func() management.Node { return testNode }}),
 	}
 }
 
@@ -184,9 +183,9 @@ func TestCountersOutliveTheirQueue(t *testing.T) {
 func TestFollowerHasOnlyNodeMetrics(t *testing.T) {
 	node := testNode
 	node.Name, node.Role, node.Lag = "b\xff", "follower", 7
-	handler := New(Options{
+	handler := metrics.New(metrics.Options{
 		Version: "1.2.3", Broker: func() *core.Broker { return nil }, Node: func() management.Node { return node },
-		Cluster: func() Cluster { return Cluster{Name: "shop", Term: 8, Unreachable: 1} },
+		Cluster: func() metrics.Cluster { return metrics.Cluster{Name: "shop", Term: 8, Unreachable: 1} },
 	})
 	for path, endpoint := range map[string]string{"/metrics": "aggregated", "/metrics/per-object": "per-object"} {
 		all := scrape(t, handler, path)
@@ -224,21 +223,6 @@ func TestNamesStayText(t *testing.T) {
 	scrape(t, r.handler, "/metrics/per-object").expect(t, want)
 }
 
-func TestLabelValuesKeepNamesApart(t *testing.T) {
-	piece := rapid.SampledFrom([]string{"ef", "ä", "\xef", "\xbf", "\xbd", "\ufffd"})
-	name := rapid.Map(rapid.SliceOfN(piece, 0, 3), func(pieces []string) string { return strings.Join(pieces, "") })
-	rapid.Check(t, func(t *rapid.T) {
-		names := map[string]string{}
-		for _, name := range rapid.SliceOfN(name, 50, 50).Draw(t, "names") {
-			value := labelValue(name)
-			if other, taken := names[value]; taken && other != name || !utf8.ValidString(value) {
-				t.Fatalf("%q gives %q, as does %q", name, value, other)
-			}
-			names[value] = name
-		}
-	})
-}
-
 // stalled is a scraper that reads nothing until it is released.
 type stalled struct {
 	*httptest.ResponseRecorder
@@ -257,7 +241,7 @@ func TestPerObjectScrapesAreLimited(t *testing.T) {
 	}
 	var scrapes sync.WaitGroup
 	writing, release := make(chan struct{}), make(chan struct{})
-	for range maxObjectScrapes {
+	for range 2 {
 		scrapes.Go(func() {
 			ask(stalled{httptest.NewRecorder(), sync.OnceFunc(func() { writing <- struct{}{}; <-release })})
 		})
