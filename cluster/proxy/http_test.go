@@ -21,31 +21,38 @@ import (
 
 // web serves h under /v1/ on the node, and returns the address at which a client is peer.
 func (n *testNode) web(peer transports.Peer, h http.HandlerFunc) string {
-	var proxied http.Handler
-	server := httpapi.NewServer(httpapi.Options{Logger: slog.New(slog.DiscardHandler), Messaging: func() http.Handler { return proxied }})
-	n.t.Cleanup(server.Close)
-	proxied = n.HTTP(func() http.Handler {
+	var server *httpapi.Server
+	proxied := n.HTTP(func() http.Handler {
 		if n.serving.Load() {
 			return h
 		}
 		return nil
-	}, server.Serve)
+	}, func(conn net.Conn, peer transports.Peer) { server.Serve(conn, peer) })
+	server = httpapi.NewServer(httpapi.Options{Logger: slog.New(slog.DiscardHandler), APIs: proxied})
+	n.t.Cleanup(server.Close)
 	return listen(n.t, func(conn net.Conn) { server.Serve(conn, peer) }).Addr().String()
 }
 
+type reply struct {
+	status int
+	header http.Header
+	body   string
+}
+
 // ask sends the text of a request as it is.
-func ask(t *testing.T, addr, request string) *http.Response {
+func ask(t *testing.T, addr, request string) reply {
 	t.Helper()
 	conn := connect(t, addr)
 	say(t, conn, request)
 	return answerOn(t, conn)
 }
 
-func answerOn(t *testing.T, conn net.Conn) *http.Response {
+func answerOn(t *testing.T, conn net.Conn) reply {
 	t.Helper()
 	answer, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	brokertest.Check(t, err)
-	return answer
+	defer func() { _ = answer.Body.Close() }()
+	return reply{answer.StatusCode, answer.Header, rest(t, answer.Body)}
 }
 
 func describe(w http.ResponseWriter, req *http.Request) {
@@ -72,8 +79,8 @@ func TestRequestLooksAsIfMadeToTheLeader(t *testing.T) {
 			"Host: localhost\r\n" + claim,
 		} {
 			request := "POST /v1/queues/a%2Fb?key=x;y&z=%zz HTTP/1.1\r\n" + head + "\r\nContent-Length: 2\r\n\r\nhi"
-			got := rest(t, ask(t, follower, request).Body)
-			brokertest.Equal(t, head, got, rest(t, ask(t, direct, request).Body))
+			got := ask(t, follower, request).body
+			brokertest.Equal(t, head, got, ask(t, direct, request).body)
 			if !strings.Contains(got, "Remote:"+peer.Remote.String()) {
 				t.Errorf("%s: the leader saw %s", head, got)
 			}
@@ -101,6 +108,7 @@ func TestAnswerIsStreamedUntilTheClientLeaves(t *testing.T) {
 		hear(t, answer.Body, "via a")
 		leave()
 		brokertest.Receive(t, left)
+		_ = answer.Body.Close()
 		transport.CloseIdleConnections()
 	}
 }
@@ -112,7 +120,7 @@ func TestRefusalDoesNotWaitForTheBody(t *testing.T) {
 	})
 	conn := connect(t, a.web(visitor, nil))
 	say(t, conn, "POST /v1/x HTTP/1.1\r\nHost: h\r\nContent-Length: 99999999\r\n\r\n"+strings.Repeat("x", 10_000))
-	brokertest.Equal(t, "answer", rest(t, answerOn(t, conn).Body), "too large\n")
+	brokertest.Equal(t, "answer", answerOn(t, conn).body, "too large\n")
 }
 
 func TestRequestIsHeldThroughAnElection(t *testing.T) {
@@ -131,16 +139,16 @@ func TestRequestIsHeldThroughAnElection(t *testing.T) {
 		brokertest.Eventually(t, "the request waits", func() bool { return a.routes.Load() > 0 })
 		a.serving.Store(winner == "a")
 		a.believe(winner)
-		brokertest.Equal(t, "answer", rest(t, answerOn(t, conn).Body), "by "+winner)
+		brokertest.Equal(t, "answer", answerOn(t, conn).body, "by "+winner)
 	}
 }
 
 func TestUnavailableSaysWhy(t *testing.T) {
 	const request = "POST /v1/x HTTP/1.1\r\nHost: h\r\n\r\n"
-	expect := func(t *testing.T, answer *http.Response, text string) {
+	expect := func(t *testing.T, answer reply, text string) {
 		t.Helper()
-		if body := rest(t, answer.Body); answer.StatusCode != http.StatusServiceUnavailable || answer.Header.Get("Retry-After") == "" || !strings.Contains(body, text) {
-			t.Errorf("got %s, %v, %s; want %q", answer.Status, answer.Header, body, text)
+		if answer.status != http.StatusServiceUnavailable || answer.header.Get("Retry-After") == "" || !strings.Contains(answer.body, text) {
+			t.Errorf("got %+v, want %q", answer, text)
 		}
 	}
 	t.Run("minority", func(t *testing.T) {
@@ -161,7 +169,7 @@ func TestUnavailableSaysWhy(t *testing.T) {
 		b.web(visitor, describe)
 		conn := connect(t, a.web(visitor, nil))
 		say(t, conn, request)
-		rest(t, answerOn(t, conn).Body)
+		answerOn(t, conn)
 		b.serving.Store(false)
 		b.believe("a")
 		say(t, conn, request)

@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
-
-	"github.com/warrenmq/warren/internal/brokertest"
 )
 
 // Every message goes to two queues: one is consumed throughout, and one only at the end.
@@ -30,11 +28,6 @@ type load struct {
 	ledger  *ledger
 	stop    func()
 	blocked atomic.Int64 // times that a publisher was told so
-}
-
-func (w *world) channel(n *node) *brokertest.Channel {
-	w.t.Helper()
-	return brokertest.Dial(w.t, n.url(), amqp091.Config{}).Channel()
 }
 
 // retry repeats work that is safe to repeat, since a busy machine can cause an election at any time.

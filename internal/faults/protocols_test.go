@@ -128,7 +128,7 @@ func TestProtocolsThroughAFollower(t *testing.T) {
 			return err
 		}
 		remote := caller{t: t, host: n.host}.with("X-Forwarded-For", "192.0.2.7")
-		brokertest.Equal(t, "status", remote.open("PUT", "/v1/queues/q", "").StatusCode, http.StatusUnauthorized)
+		brokertest.Equal(t, "status", remote.status("PUT", "/v1/queues/q"), http.StatusUnauthorized)
 		return echoAMQP(n.url(), amqp091.Config{Dial: dialAs("127.0.0.1")})
 	})
 	run("STOMP", func(t *testing.T, n *node) error {

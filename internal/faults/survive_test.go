@@ -51,11 +51,19 @@ func (c caller) open(method, path, body string) (answer *http.Response) {
 func (c caller) do(method, path, body string) []byte {
 	c.t.Helper()
 	answer := c.open(method, path, body)
+	defer func() { _ = answer.Body.Close() }()
 	text, err := io.ReadAll(answer.Body)
 	if err != nil || answer.StatusCode/100 != 2 {
 		c.t.Fatalf("%s %s: %s, %s, %v", method, path, answer.Status, text, err)
 	}
 	return text
+}
+
+func (c caller) status(method, path string) int {
+	c.t.Helper()
+	answer := c.open(method, path, "")
+	_ = answer.Body.Close()
+	return answer.StatusCode
 }
 
 // send publishes once, however often it has to ask.
@@ -167,7 +175,7 @@ var plants = map[string]plant{
 		return func(c caller) {
 			c = c.with("Authorization", "Bearer "+token)
 			c.do("POST", "/v1/queues/uploads/messages", "allowed")
-			brokertest.Equal(c.t, "status of receiving", c.open("POST", "/v1/queues/uploads/receive", "").StatusCode, http.StatusForbidden)
+			brokertest.Equal(c.t, "status of receiving", c.status("POST", "/v1/queues/uploads/receive"), http.StatusForbidden)
 		}
 	},
 	"webhooks": func(c caller) func(caller) {
@@ -224,7 +232,7 @@ func TestSingleNodeGrowsIntoACluster(t *testing.T) {
 	first.process = startProcess(t, cmp.Or(*growFrom, *command), nil, alone...)
 	await(t, "the single node is ready", first.ready)
 	leaveOut := ""
-	if (caller{t: t, host: first.host}).open("GET", "/api/overview", "").StatusCode == http.StatusNotFound && *growFrom != "" {
+	if (caller{t: t, host: first.host}).status("GET", "/api/overview") == http.StatusNotFound && *growFrom != "" {
 		leaveOut = "definitions"
 		t.Log("this version has no management API to make definitions with")
 	}
