@@ -73,9 +73,7 @@ func (c *Consumer) orphan(w *work) {
 		s.postLocked(w, notice{kind: cancelNotice, consumer: c})
 	}
 	s.mu.Unlock()
-	if s.shared.starved.Load() {
-		s.shareCredit(w)
-	}
+	s.shareCredit(w)
 }
 
 func (s *Session) postCancels(w *work, orphans []*Consumer) {

@@ -1,9 +1,10 @@
 package core
 
 import (
+	"cmp"
+	"container/list"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/warrenmq/warren/core/message"
 )
@@ -25,6 +26,7 @@ type Consumer struct {
 	args      message.Table
 
 	// Guarded by queue.mu.
+	serial        uint64 // rises along queue.consumers
 	attached      bool
 	retired       bool    // it takes no more
 	held          int     // assigned or unacked
@@ -37,6 +39,8 @@ type Consumer struct {
 	// Guarded by session.mu.
 	index    int  // in session.consumers
 	orphaned bool // its queue is gone
+
+	waiting *list.Element // in session.shared, whose mu guards it
 }
 
 // A consumer is assigned no more than its writer takes at once, so a slow one
@@ -84,7 +88,7 @@ func (c *Consumer) claim() bool {
 		return false
 	}
 	if shared := &c.session.shared; shared.limit.Load() > 0 {
-		if !shared.claim() {
+		if !shared.claim(c) {
 			return false
 		}
 		c.heldShared++
@@ -126,32 +130,6 @@ func (q *queue) handOut(w *work, c *Consumer, it *item) {
 	}
 }
 
-// sharedLimit is a prefetch limit for all of a session's consumers together.
-type sharedLimit struct {
-	limit, used atomic.Int64
-	starved     atomic.Bool // some consumer has lost its turn to it
-}
-
-func (s *sharedLimit) claim() bool {
-	for {
-		used := s.used.Load()
-		if used < s.limit.Load() {
-			if s.used.CompareAndSwap(used, used+1) {
-				return true
-			}
-			continue
-		}
-		// Whoever frees credit after this second look sees the flag.
-		if s.starved.Store(true); s.used.Load() >= s.limit.Load() && s.limit.Load() > 0 {
-			return false
-		}
-		if s.limit.Load() == 0 {
-			s.used.Add(1)
-			return true
-		}
-	}
-}
-
 func (q *queue) attach(c *Consumer) error {
 	if q.deleted {
 		return q.resource().missing()
@@ -161,7 +139,13 @@ func (q *queue) attach(c *Consumer) error {
 	}
 	// Its writer is told by the notice that starts it, and no sooner.
 	c.attached, c.scheduled = true, true
+	if n := len(q.consumers); n > 0 {
+		c.serial = q.consumers[n-1].serial + 1
+	}
 	q.consumers = append(q.consumers, c)
+	if q.settings.singleActive && c.outranks(q.heir) {
+		q.heir = c
+	}
 	if q.source != nil {
 		q.source.stream.consumers.Add(1)
 	}
@@ -176,12 +160,9 @@ func (q *queue) detach(w *work, c *Consumer) {
 	}
 	c.attached = false
 	q.turns.remove(c)
-	// From the end, where a deleted queue and a short-lived consumer find theirs.
-	for i, other := range slices.Backward(q.consumers) {
-		if other == c {
-			q.consumers = slices.Delete(q.consumers, i, i+1)
-			break
-		}
+	c.session.shared.forget(c)
+	if q.unlist(c); q.heir == c {
+		q.nominate(c.priority)
 	}
 	if q.source != nil {
 		q.source.stream.consumers.Add(-1)
@@ -200,4 +181,17 @@ func (q *queue) detach(w *work, c *Consumer) {
 			q.conceal(w)
 		}
 	}
+}
+
+// unlist closes the gap from the nearer end, so that consumers that leave oldest
+// first or newest first move no others.
+func (q *queue) unlist(c *Consumer) {
+	all := q.consumers
+	i, _ := slices.BinarySearchFunc(all, c.serial, func(other *Consumer, serial uint64) int { return cmp.Compare(other.serial, serial) })
+	if i >= len(all)/2 {
+		q.consumers = slices.Delete(all, i, i+1)
+		return
+	}
+	copy(all[1:], all[:i])
+	all[0], q.consumers = nil, all[1:]
 }

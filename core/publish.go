@@ -19,7 +19,6 @@ type inbox struct {
 	settled    []settlement
 	reordering bool // settled has more than acks
 	acked      int  // messages whose queues have taken their acks, not yet counted for the session
-	consumers  []*Consumer
 	// A session that deletes a queue hears of its own consumers after the reply.
 	deleter *Session
 	orphans []*Consumer

@@ -63,9 +63,10 @@ type queue struct {
 	leases   leases
 	out      int // items with consumers
 
-	consumers []*Consumer
+	consumers []*Consumer // oldest first
 	turns     turns
 	active    *Consumer // the single active consumer
+	heir      *Consumer // the one that is, or is to be
 
 	// barriers says which messages are not yet safe, oldest first.
 	barriers []barrier

@@ -34,7 +34,6 @@ type Session struct {
 	prefetch                  int // for consumers to come
 	traffic                   *tally
 	consumers                 consumerSet
-	firstServed               int
 	lastTag                   uint64
 	unacked                   unackedList
 	timer                     *time.Timer // for acks that are late

@@ -90,11 +90,7 @@ func (w *work) settleLocked(list []settlement) {
 		}
 		c.queue.count(w, Acked, acked)
 		w.acked, acked = w.acked+acked, 0
-		// A consumer that shares a limit waits for shareCredit, or it would
-		// take back all that it frees.
-		if !c.session.shared.starved.Load() {
-			c.queue.invite(c)
-		}
+		c.queue.inviteFairly(c)
 	}
 }
 
@@ -105,27 +101,7 @@ func (w *work) settledAll(s *Session) {
 	}
 	clear(w.settled)
 	w.settled, w.reordering = w.settled[:0], false
-	if s.shared.starved.Load() {
-		s.shareCredit(w)
-	}
-}
-
-// shareCredit offers the room under the session's limit to its consumers,
-// starting with another one each time.
-func (s *Session) shareCredit(w *work) {
-	s.shared.starved.Store(false)
-	s.mu.Lock()
-	s.firstServed++
-	first := s.firstServed
-	w.consumers = append(w.consumers[:0], s.consumers.list...)
-	s.mu.Unlock()
-	for i := range w.consumers {
-		c := w.consumers[(first+i)%len(w.consumers)]
-		c.queue.mu.Lock()
-		c.queue.invite(c)
-		w.unlock(c.queue)
-	}
-	clear(w.consumers)
+	s.shareCredit(w)
 }
 
 func (q *queue) settle(w *work, c *Consumer, it *item, outcome Outcome) {

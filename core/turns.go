@@ -1,18 +1,18 @@
 package core
 
-import "slices"
+import (
+	"cmp"
+	"math"
+	"slices"
+)
 
 // turns holds the consumers that may have room: a ring for each priority,
-// highest first, each named by the consumer whose turn it is.
+// each named by the consumer whose turn it is. The highest comes last, since
+// that is where rings come and go.
 type turns []*Consumer
 
 func (t turns) find(priority int64) (int, bool) {
-	for i, c := range t {
-		if c.priority <= priority {
-			return i, c.priority == priority
-		}
-	}
-	return len(t), false
+	return slices.BinarySearchFunc(t, priority, func(c *Consumer, priority int64) int { return cmp.Compare(c.priority, priority) })
 }
 
 func (t *turns) add(c *Consumer) {
@@ -46,10 +46,11 @@ func (t *turns) remove(c *Consumer) {
 // take returns the next consumer that has room, with its credit claimed.
 func (t *turns) take() *Consumer {
 	for len(*t) > 0 {
-		c := (*t)[0]
+		top := &(*t)[len(*t)-1]
+		c := *top
 		if c.claim() {
 			if c.next != c && !c.poll { // one full answer is worth more than many small ones
-				(*t)[0] = c.next
+				*top = c.next
 			}
 			return c
 		}
@@ -68,28 +69,39 @@ func (q *queue) invite(c *Consumer) {
 	}
 }
 
-// elect gives turns to the single active consumer: the oldest of the highest
-// priority. One that is outranked gets no more, and hands over once it holds nothing.
-func (q *queue) elect() {
-	var best *Consumer
+func (c *Consumer) outranks(other *Consumer) bool { return other == nil || c.priority > other.priority }
+
+// nominate finds the heir: the oldest consumer of the highest priority, which is at most ceiling.
+func (q *queue) nominate(ceiling int64) {
+	if q.heir = nil; !q.settings.singleActive || q.deleted {
+		return
+	}
 	for _, c := range q.consumers {
-		if best == nil || c.priority > best.priority {
-			best = c
+		if c.outranks(q.heir) {
+			if q.heir = c; c.priority == ceiling {
+				return
+			}
 		}
 	}
-	if q.active != nil && q.active != best {
+}
+
+// elect gives turns to the single active consumer. One that is outranked gets no
+// more, and hands over to the heir once it holds nothing.
+func (q *queue) elect() {
+	if q.active != nil && q.active != q.heir {
 		// Leases outlast their consumer, and keep its place until they end.
 		if q.turns.remove(q.active); q.active.held > 0 && (q.active.attached || q.active.lease > 0) {
 			return
 		}
 	}
-	if q.active = best; best != nil {
-		q.turns.add(best)
+	if q.active = q.heir; q.active != nil {
+		q.turns.add(q.active)
 	}
 }
 
 // reconsider deals the turns anew after a change of settings.
 func (q *queue) reconsider() {
+	q.nominate(math.MaxInt64)
 	for _, c := range q.consumers {
 		q.turns.remove(c)
 	}
