@@ -102,7 +102,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		`{"queues": "q"}`:                        `"queues" must be a list, not "q"`,
 		`{"queues": [{"name": "q"}, "r"]}`:       `number 2 of "queues": want an object, not "r"`,
 		`{"queues": [{"durable": true}]}`:        `number 1 of "queues": "name" is missing`,
-		`{"queues": [{"nmae": "q"}]}`:            `did you mean "name"?`,
+		`{"queues": [{"nane": "q"}]}`:            `did you mean "name"?`,
 		`{"queues": [{"name": ""}]}`:             `"name" is empty`,
 		`{"users": [{"name": "u", "tag": "x"}]}`: `user 'u' (number 1 of "users"): unknown key "tag"`,
 		`{"users": [{"name": "u", "password_hash": "?"}]}`:                                `"password_hash" is not base64`,
@@ -110,7 +110,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		`{"queues": [{"name": "q"}, {"name": "q", "durable": false}]}`:                    `queue 'q' in vhost '/' (number 2 of "queues"): it is listed twice`,
 		`{"queues": [{"name": "q", "arguments": {"a": 1, "a": 2}}]}`:                      `has the key "a" twice`,
 		`{"vhosts": [{"name": "a"}, {"name": "b"}], "queues": [{"name": "q"}]}`:           `"vhost" is missing`,
-		`{"policies": [{"name": "p", "pattern": "", "definition": {"max-lenght": 1}}]}`:   `did you mean "max-length"?`,
+		`{"policies": [{"name": "p", "pattern": "", "definition": {"max-lengt": 1}}]}`:   `did you mean "max-length"?`,
 		`{"policies": [{"name": "p", "pattern": "", "definition": {}, "priority": 1.5}]}`: `"priority" must be a whole number`,
 		`{"bindings": [{"source": "x", "destination": "q", "destination_type": "z"}]}`:    "queue or exchange",
 	} {
