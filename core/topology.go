@@ -106,11 +106,6 @@ func (b *Broker) exchangeBindings(vhost, name string, of func(*exchange) iter.Se
 	})
 }
 
-// ExchangeBindings is both.
-func (b *Broker) ExchangeBindings(vhost, name string) (from, to []BindingSpec) {
-	return b.BindingsFrom(vhost, name), b.BindingsTo(vhost, name)
-}
-
 // Bindings lists those that lead to the queue, but not the default exchange's.
 func (h Queue) Bindings() []BindingSpec { return h.q.vhost.listBindings(h.q.inbound.all) }
 
