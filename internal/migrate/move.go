@@ -73,7 +73,11 @@ func (m *migration) tooRisky(q *queue) error {
 		"raise the limit, let consumers drain the queue, or accept that with --risk-delivery-limit", limit)
 }
 
-const attemptsHeader = "x-delivery-count"
+const (
+	attemptsHeader = "x-delivery-count"
+	// manySingles is when the slowness of moving messages one at a time needs explaining.
+	manySingles = 1000
+)
 
 // move takes as many messages as the queue has now, so it ends even if publishers go on.
 func (w *worker) move(ctx context.Context, q *queue) error {
@@ -89,7 +93,7 @@ func (w *worker) move(ctx context.Context, q *queue) error {
 	// Messages that have been out before are at the front, and may be on their last attempt.
 	// They go one at a time, so that a kill costs one attempt of one message.
 	limited := limit >= 0 && !w.RiskDeliveryLimit
-	wary, taken := limited, 0
+	wary, taken, singles := limited, 0, 0
 	use := func(d delivery) error {
 		taken++
 		attempts, _ := d.header(attemptsHeader)
@@ -115,6 +119,9 @@ func (w *worker) move(ctx context.Context, q *queue) error {
 		}
 		if wary {
 			n = 1
+			if singles++; singles == manySingles {
+				w.progress.note(fmt.Sprintf("%s: messages that were delivered before go one at a time, to spare their attempts; --risk-delivery-limit is quicker", q))
+			}
 		}
 		// A get neither deletes an auto-delete queue nor waits behind a single active or an
 		// exclusive consumer. On a quorum queue, though, each costs a sync.
