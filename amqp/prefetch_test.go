@@ -1,7 +1,11 @@
 package amqp_test
 
 import (
+	"slices"
+	"strconv"
 	"testing"
+
+	"github.com/rabbitmq/amqp091-go"
 
 	bt "github.com/warrenmq/warren/internal/brokertest"
 )
@@ -96,4 +100,27 @@ func TestGetsAndNoAckConsumersIgnorePrefetch(t *testing.T) {
 	deliveries, err := ch.Consume("q", "", true, false, false, false, nil)
 	bt.Check(t, err)
 	gets(t, deliveries, numbers(10)[4:]...)
+}
+
+func TestGlobalPrefetchServesManyConsumersInTurn(t *testing.T) {
+	ch := start(t).Channel()
+	queues := numbers(20)
+	bt.Check(t, ch.Qos(1, 0, true))
+	var consumers []<-chan amqp091.Delivery
+	for _, queue := range queues {
+		filled(ch, queue, 3)
+		consumers = append(consumers, ch.Subscribe(queue, queue, nil))
+	}
+	// Some leave while they wait, and the credit must not stop at their places.
+	for _, queue := range queues[5:10] {
+		bt.Check(t, ch.Cancel(queue, false))
+	}
+	consumers = slices.Delete(consumers, 5, 10)
+	bt.Check(t, gets(t, consumers[0], "0")[0].Ack(false))
+	for round := range 2 {
+		bt.Check(t, gets(t, consumers[0], strconv.Itoa(round+1))[0].Ack(false))
+		for _, c := range consumers[1:] {
+			bt.Check(t, gets(t, c, strconv.Itoa(round))[0].Ack(false))
+		}
+	}
 }
