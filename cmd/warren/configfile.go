@@ -24,7 +24,7 @@ func (configFile) BeforeResolve(ctx *kong.Context, trace *kong.Path) error {
 	if path == "" {
 		return nil
 	}
-	values, err := readSettings(string(path), settingNames(ctx))
+	values, err := readSettings(string(path), settingFlags(ctx))
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -38,19 +38,20 @@ func (configFile) BeforeResolve(ctx *kong.Context, trace *kong.Path) error {
 	return nil
 }
 
-func settingNames(ctx *kong.Context) (names []string) {
+func settingFlags(ctx *kong.Context) map[string]*kong.Flag {
+	flags := make(map[string]*kong.Flag)
 	for _, command := range ctx.Model.Children {
 		for _, flag := range command.Flags {
 			if command.Name == "serve" && flag.Name != "config" {
-				names = append(names, flag.Name)
+				flags[flag.Name] = flag
 			}
 		}
 	}
-	return names
+	return flags
 }
 
 // readSettings returns each value as it would be written after its flag.
-func readSettings(path string, known []string) (map[string]string, error) {
+func readSettings(path string, known map[string]*kong.Flag) (map[string]string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, errors.Unwrap(err)
@@ -68,14 +69,19 @@ func readSettings(path string, known []string) (map[string]string, error) {
 	values := make(map[string]string)
 	for _, key := range slices.Sorted(maps.Keys(document)) {
 		name := strings.ReplaceAll(strings.ToLower(key), "_", "-")
-		if !slices.Contains(known, name) {
+		if known[name] == nil {
 			return nil, fmt.Errorf("%q is not a setting; `warren serve --help` lists them", key)
 		}
 		if _, repeated := values[name]; repeated {
 			return nil, fmt.Errorf("%q is set twice, under different spellings", name)
 		}
 		switch value := document[key].(type) {
-		case string, int64, bool:
+		case string, int64:
+			values[name] = fmt.Sprint(value)
+		case bool:
+			if !known[name].IsBool() {
+				return nil, fmt.Errorf("%q must be text in quotes, such as \"off\", a whole number or a list", key)
+			}
 			values[name] = fmt.Sprint(value)
 		case []any:
 			items := make([]string, len(value))

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrenmq/warren"
 	"github.com/warrenmq/warren/internal/brokertest"
 )
 
@@ -276,4 +278,15 @@ func TestRepairCommand(t *testing.T) {
 	expectOutput(t, serveCommand(t, dir), 1, dir, "offset", "warren repair")
 	expectOutput(t, warrenCommand(t, "repair", "--data-dir", dir), 0, "Damaged:", "Set aside:", "can start")
 	brokertest.Equal(t, "bodies", brokertest.Bodies(startProcess(t, dir).channel().Drain("jobs")), []string{"before", "after"})
+}
+
+func TestRepairRefusesAClusterNode(t *testing.T) {
+	dir := t.TempDir()
+	node, err := warren.Start(warren.Config{
+		DataDir: dir, Node: "a", Peers: "a=127.0.0.1:1", ClusterBind: "127.0.0.1:0", ClusterSecret: "sixteen characters", Logger: slog.New(slog.DiscardHandler),
+	})
+	brokertest.Check(t, err)
+	brokertest.Eventually(t, "the node leads", func() bool { return node.PutVHost("v") == nil })
+	brokertest.Check(t, node.Close())
+	expectOutput(t, warrenCommand(t, "repair", "--data-dir", dir), 1, "node of a cluster")
 }

@@ -47,7 +47,7 @@ func newParser(commands *cli) *kong.Kong {
 		kong.Name("warren"),
 		kong.Description("A RabbitMQ-compatible message broker."),
 		kong.DefaultEnvars("WARREN"),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 	)
 }
 

@@ -101,3 +101,11 @@ func TestBadFileNamesTheCause(t *testing.T) {
 		t.Errorf("a missing file: %v", err)
 	}
 }
+
+func TestFileSetsSwitches(t *testing.T) {
+	for text, want := range map[string]bool{"quic-no-spare-copies = true": true, "quic-no-spare-copies = false": false} {
+		if got, err := parseServe("--config", writeConfig(t, text)); err != nil || got.QUICNoSpareCopies != want {
+			t.Errorf("%s gives %v, error %v", text, got.QUICNoSpareCopies, err)
+		}
+	}
+}
