@@ -6,4 +6,3 @@ import './ui/clients.test.js';
 import './ui/admin.test.js';
 import './ui/live.test.js';
 import './ui/everywhere.test.js';
-import './ui/layered.test.js';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { box, layOut } from '../../../../httpapi/ui/static/lib/layered.js';
+import { box, layOut } from '../../../httpapi/ui/static/lib/layered.js';
 
 test('ui: the map keeps the nodes of any graph apart and in view', () => {
   for (let seed = 1; seed <= 300; seed++) {
