@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/xml"
 	"math"
 	"strings"
 	"testing"
@@ -86,9 +85,4 @@ func TestReportJudgesAgainstTheBetterTCP(t *testing.T) {
 			t.Errorf("no %q in\n%s", want, got)
 		}
 	}
-	var svg struct {
-		Text []string `xml:"text"`
-	}
-	brokertest.Check(t, xml.Unmarshal([]byte(chart(rows[:1])), &svg))
-	brokertest.Equal(t, "labels", svg.Text[5:10], []string{"1% loss", "30.0%", "12.0%", "4.0%", "3.0%"})
 }

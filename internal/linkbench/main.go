@@ -30,7 +30,6 @@ type options struct {
 	budget   int
 	only     *regexp.Regexp
 	json     bool
-	chart    string
 }
 
 func main() {
@@ -41,7 +40,6 @@ func main() {
 	flag.IntVar(&o.budget, "budget", 3600, "messages a second of all the trials that run side by side")
 	flag.TextVar(o.only, "only", o.only, "run the rows whose names match this `expression`")
 	flag.BoolVar(&o.json, "json", false, "print JSON instead of a table")
-	flag.StringVar(&o.chart, "chart", "", "also draw an SVG chart in this `file`")
 	flag.Parse()
 	run := o.run
 	if os.Getenv(trialVariable) != "" {
@@ -84,9 +82,6 @@ func (o options) run() error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-	}
-	if o.chart != "" && failures == nil {
-		failures = os.WriteFile(o.chart, []byte(chart(rows)), 0o644)
 	}
 	if o.json {
 		return errors.Join(failures, json.NewEncoder(os.Stdout).Encode(rows))
