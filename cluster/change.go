@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/tracker"
@@ -147,5 +148,25 @@ func (g *group) promote() {
 			s.Voter = true
 			_ = g.proposeMembers(g.members.with(s)) // or else at the next tick
 		}
+	}
+}
+
+// finishForming stops waiting for the last founding nodes, once a commit needs
+// as many nodes as it will with them.
+func (g *group) finishForming() {
+	if !g.members.Forming || g.now.Sub(g.seated) < formPatience {
+		return
+	}
+	var late []string
+	for _, s := range g.members.Seats {
+		if !s.Voter {
+			late = append(late, s.Name)
+		}
+	}
+	g.node.complaints.warn("the new cluster waits for its nodes to copy the log", "not yet voting: "+strings.Join(late, ", "))
+	if all := len(g.members.Seats); (all-len(late))/2 == all/2 && g.mayChange() {
+		next := g.members
+		next.Forming = false
+		_ = g.proposeMembers(next) // or else at the next tick
 	}
 }

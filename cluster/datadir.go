@@ -25,6 +25,13 @@ func mustWipe(dir string, cause error) error {
 	return permanent{fmt.Errorf("%w: wipe %s and start the node again, and it will copy the data from the others", cause, dir)}
 }
 
+// shortLog says that a log has lost entries, as an old copy of a directory has.
+type shortLog struct{ last, reached uint64 }
+
+func (e shortLog) Error() string {
+	return fmt.Sprintf("this node's log ends at entry %d, but it once reached %d", e.last, e.reached)
+}
+
 // dataDir is an open data directory.
 type dataDir struct {
 	opts    journal.Options
@@ -69,7 +76,7 @@ func (d *dataDir) check(node string, setAside uint32) error {
 	case setAside != 0 && setAside != s.SetAside:
 		return mustWipe(dir, errors.New("`warren repair` has changed this node's log, so it may lack what it told the cluster it had"))
 	case last < s.Held:
-		return mustWipe(dir, fmt.Errorf("this node's log ends at entry %d, but it once reached %d", last, s.Held))
+		return mustWipe(dir, shortLog{last, s.Held})
 	}
 	return nil
 }

@@ -28,6 +28,14 @@ func (g *group) queueAppend(m *pb.Message, votes []*pb.Message) {
 	}
 	if len(job.entries) > 0 {
 		g.storage.remember(job.entries)
+		for _, e := range job.entries {
+			if e.GetType() != pb.EntryConfChange {
+				continue
+			}
+			if c, err := decodeChange(e); err == nil { // or else the appender fails
+				g.applyChange(c.From)
+			}
+		}
 		g.tail.add(g.storage.last, sizeOf(job.entries...), g.node.config.Log.KeepBytes)
 	}
 	// The commit index alone is not saved.

@@ -25,6 +25,7 @@
 // A Node's supervisor forms or joins a cluster and then runs a group, which is
 // one life of Raft on an open Replica. The group's loop owns the Raft state and
 // never writes to a disk or a socket. The appender and the applier (disk.go),
-// the links and the snapshot streams do that, and report through group.post.
+// the links and the snapshot streams do that, fetches (fetch.go) read for it, and
+// all report through group.post.
 // No lock is held with another.
 package cluster

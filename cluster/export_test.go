@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -25,4 +26,11 @@ func (n *Node) ForgeAcks() {
 			g.send(&pb.Message{Type: pb.MsgAppResp.Enum(), From: new(id), To: new(g.id), Term: g.status.Term, Index: new(g.storage.last)})
 		}
 	})
+}
+
+// CheapenHandshakes leaves a secret's connections one key exchange, which is
+// written in assembly and so is not slowed by the race detector.
+func CheapenHandshakes(secret string) {
+	creds, _ := credentialsFor(secret)
+	creds.config.CurvePreferences = []tls.CurveID{tls.CurveP256}
 }

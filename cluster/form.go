@@ -13,7 +13,7 @@ import (
 const (
 	firstMeetWait   = 50 * time.Millisecond
 	longestMeetWait = time.Second
-	// formPatience is how long a node waits before it logs what for.
+	// formPatience is how long a node waits before it logs what for, and for the last founding nodes.
 	formPatience = 3 * time.Second
 )
 

@@ -46,7 +46,7 @@ type group struct {
 
 	appends   jobs[appendJob]
 	applies   jobs[applyJob]
-	receiving atomic.Bool // a snapshot
+	receiving atomic.Pointer[peerConn] // a snapshot
 
 	// The loop owns the rest.
 	raft     *raft.RawNode
@@ -54,6 +54,7 @@ type group struct {
 	status   raft.BasicStatus
 	now      time.Time
 	members  membership
+	seated   time.Time // when members was set
 	peers    map[uint64]*peer
 	shown    outline
 	term     *Term     // nil unless a Log is open for this Raft term
@@ -71,8 +72,9 @@ func (n *Node) runGroup(dir *dataDir, shaky bool) error {
 	g := &group{
 		node: n, id: s.ID, cluster: s.Cluster, replica: dir.replica, state: dir.state,
 		inbox: make(chan arrival, inboxFrames), posts: make(chan func(), inboxFrames), wake: make(chan struct{}, 1),
-		storage: newStorage(dir.replica, s), peers: map[uint64]*peer{}, now: time.Now(),
+		peers: map[uint64]*peer{}, now: time.Now(),
 	}
+	g.storage, g.ledTerm = newStorage(dir.replica, s, g.startFetch), s.Term
 	g.appends.wake, g.applies.wake = make(chan struct{}, 1), make(chan struct{}, 1)
 	g.ctx, g.cancel = context.WithCancelCause(n.ctx)
 	g.beacon.Store(new(beacon))
@@ -86,6 +88,10 @@ func (n *Node) runGroup(dir *dataDir, shaky bool) error {
 	g.tasks.Wait()
 
 	err := context.Cause(g.ctx)
+	if short, ok := errors.AsType[shortLog](err); ok {
+		// Only this leader knows. Under the next, the node would vote as if nothing were amiss.
+		return mustWipe(dir.opts.Dir, errors.Join(err, g.state.update(func(s *state) { s.Held = max(s.Held, short.reached) })))
+	}
 	if errors.Is(err, journal.ErrDamaged) || errors.Is(err, journal.ErrCorrupt) || errors.Is(err, errContradiction) {
 		return mustWipe(dir.opts.Dir, err)
 	}
@@ -166,10 +172,13 @@ func (g *group) tick() {
 		return
 	}
 	g.drainInbox() // a heartbeat that has arrived must count
-	g.raft.Tick()
+	if g.tickCounts() {
+		g.raft.Tick()
+	}
 	g.settle()
 	g.steer()
 	g.keep()
+	g.storage.expireFetches(g.now)
 	g.show()
 }
 
@@ -210,13 +219,23 @@ func (g *group) settle() {
 		g.node.logger.Info("the cluster has a leader", "leader", s.Name, "term", g.status.GetTerm())
 	}
 	g.proposeBatches()
-	for g.raft.HasReady() {
-		g.dispatch(g.raft.Ready().Messages)
+	for messages := g.ready(); len(messages) > 0; messages = g.ready() {
+		g.dispatch(messages)
 	}
 	g.beginTerm()
 	if g.outline() != g.shown {
 		g.show()
 	}
+}
+
+// ready returns nothing if Raft has only entries to apply that are still being read.
+func (g *group) ready() []*pb.Message {
+	if !g.raft.HasReady() {
+		return nil
+	}
+	g.storage.readying = true
+	defer func() { g.storage.readying = false }()
+	return g.raft.Ready().Messages
 }
 
 func (g *group) stepDown() {

@@ -30,6 +30,8 @@ type host struct {
 
 	lying, noCore atomic.Bool
 	syncTime      atomic.Int64 // of the log's segments
+	readTime      atomic.Int64 // likewise
+	voteTime      atomic.Int64 // of a sync of the state file
 
 	node    *cluster.Node // nil while stopped
 	stopped chan struct{}
@@ -133,7 +135,7 @@ func (h *host) wipe() {
 func (h *host) fill()   { h.fs.SetCapacity(h.fs.Used() + minFree/4) }
 func (h *host) unfill() { h.fs.SetCapacity(1 << 40) }
 
-// disk is a file system whose syncs can be slow, or a lie.
+// disk is a file system that can be slow, and whose syncs can be a lie.
 type disk struct {
 	vfs.FS
 	host *host
@@ -141,8 +143,8 @@ type disk struct {
 
 type diskFile struct {
 	vfs.File
-	host    *host
-	segment bool
+	host           *host
+	segment, state bool
 }
 
 func (d *disk) wrap(name string, open func(string) (vfs.File, error)) (vfs.File, error) {
@@ -150,7 +152,7 @@ func (d *disk) wrap(name string, open func(string) (vfs.File, error)) (vfs.File,
 	if err != nil {
 		return nil, err
 	}
-	return diskFile{f, d.host, filepath.Ext(name) == ".seg"}, nil
+	return diskFile{f, d.host, filepath.Ext(name) == ".seg", filepath.Base(name) == "cluster"}, nil
 }
 
 func (d *disk) Open(name string) (vfs.File, error)   { return d.wrap(name, d.FS.Open) }
@@ -160,10 +162,27 @@ func (f diskFile) Sync() error {
 	if f.segment && f.host.lying.Load() {
 		return nil
 	}
-	for began := time.Now(); f.segment && time.Since(began) < time.Duration(f.host.syncTime.Load()); {
+	dawdle(f.segment, &f.host.syncTime)
+	dawdle(f.state, &f.host.voteTime)
+	return f.File.Sync()
+}
+
+func (f diskFile) ReadAt(p []byte, off int64) (int, error) {
+	dawdle(f.segment, &f.host.readTime)
+	return f.File.ReadAt(p, off)
+}
+
+func dawdle(applies bool, d *atomic.Int64) {
+	for began := time.Now(); applies && time.Since(began) < time.Duration(d.Load()); {
 		time.Sleep(10 * time.Millisecond)
 	}
-	return f.File.Sync()
+}
+
+// hasten makes the disk quick again.
+func (h *host) hasten() {
+	h.syncTime.Store(0)
+	h.readTime.Store(0)
+	h.voteTime.Store(0)
 }
 
 type transcript struct {

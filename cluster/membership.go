@@ -22,7 +22,7 @@ type seat struct {
 type membership struct {
 	Index uint64 // of the entry that made it
 	Seats []seat
-	// Forming is set until every founding node votes. No core runs meanwhile,
+	// Forming is set until the founding nodes vote. No core runs meanwhile,
 	// since the founder alone would be a majority.
 	Forming bool
 }
@@ -131,8 +131,8 @@ func (m membership) stepsTo(next membership) (steps []*pb.ConfChange) {
 }
 
 // change is what a membership entry holds. From was committed when it was
-// proposed. A node saves From before it appends the entry, and so is never two
-// changes behind its own log, though it forgets the commit index at a restart.
+// proposed. A node adopts and saves From before it appends the entry, and so is never
+// two changes behind its own log, though all forget the commit index at a restart.
 type change struct{ From, To membership }
 
 func (c change) encode() *pb.ConfChange {

@@ -36,7 +36,7 @@ func (g *group) addPeer(s seat) *peer {
 
 // setMembers follows a membership that Raft already has.
 func (g *group) setMembers(m membership) {
-	g.members = m
+	g.members, g.seated = m, g.now
 	if !m.has(g.id) {
 		g.cancel(permanent{errRemoved(g.node.self.Name, g.cluster)})
 		return
@@ -80,6 +80,8 @@ func (g *group) receive(a arrival) {
 	switch {
 	case m == nil:
 	case m.GetType() == pb.MsgTimeoutNow && g.node.retired.Load():
+	case m.GetType() == pb.MsgHeartbeat && m.GetTerm() >= g.status.GetTerm() && m.GetCommit() > g.storage.last:
+		g.cancel(shortLog{g.storage.last, m.GetCommit()}) // a heartbeat commits only what was acknowledged
 	case m.GetType() == pb.MsgApp && g.appends.backlogged():
 	default:
 		m.From, m.To = new(p.ID), new(g.id)

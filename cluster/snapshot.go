@@ -109,7 +109,7 @@ func (g *group) streamSnapshot(ctx context.Context, to seat, term uint64, level 
 		return err
 	}
 	var receipt reply
-	if err := readNote(c, &receipt); err != nil {
+	if err := readNote(steady{c}, &receipt); err != nil {
 		return err
 	}
 	return receipt.err()
@@ -125,9 +125,11 @@ type incoming struct {
 func (g *group) receiveSnapshot(c *peerConn) {
 	defer c.until(g.ctx)()
 	err := errors.New("another snapshot is being received")
-	if g.receiving.CompareAndSwap(false, true) {
+	if g.receiving.CompareAndSwap(nil, c) {
 		err = g.takeSnapshot(c)
-		g.receiving.Store(false)
+		g.receiving.Store(nil)
+	} else if earlier := g.receiving.Load(); earlier != nil {
+		earlier.abort() // its sender has given up or leads no more, and this one will call again
 	}
 	if err != nil {
 		g.node.complaints.warnAs("snapshot from "+c.theirs.Name, "cannot take a snapshot from node "+c.theirs.Name, err.Error())

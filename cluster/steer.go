@@ -19,13 +19,17 @@ const (
 	handOverRetry = 2 * time.Second
 	transferLimit = 3 * time.Second
 	transferPoll  = 10 * time.Millisecond
+	// maxSlowdown is how many times longer than at first an election may take.
+	maxSlowdown = 8
 )
 
 // steering is what the loop remembers in order to choose who leads.
 type steering struct {
 	abstainUntil, nextTermAt, nextHandOver time.Time
 
-	campaigns   int // left to try, after the leader was thought dead
+	ticks       uint64
+	ledTerm     uint64 // the last that was seen to have a leader
+	campaigns   int    // left to try, after the leader was thought dead
 	campaignAt  time.Time
 	roomAt      time.Time // when the disk last had room
 	keptUpAt    time.Time // when this node last was not holding commits back
@@ -37,6 +41,16 @@ type steering struct {
 // abstains reports whether this node would make a bad leader.
 func (g *group) abstains() bool {
 	return g.node.retired.Load() || g.now.Before(g.abstainUntil) || g.appends.busyFor(stuckAfter)
+}
+
+// tickCounts slows Raft's clock after elections that came to nothing. Each takes
+// two syncs in a row, so on slow disks all would be given up before they ended.
+func (g *group) tickCounts() bool {
+	if g.ticks++; g.status.Lead != raft.None {
+		g.ledTerm = g.status.GetTerm()
+	}
+	failed := max(g.status.GetTerm()-g.ledTerm, 2) - 1
+	return g.ticks%min(failed, maxSlowdown) == 0
 }
 
 // steer runs at each tick.
@@ -71,6 +85,7 @@ func (g *group) govern() {
 	}
 	g.holdPublishers()
 	g.promote()
+	g.finishForming()
 	for _, p := range g.peers {
 		if g.now.Sub(p.heard) > linkTimeout {
 			p.snapshot.abort()

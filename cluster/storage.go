@@ -18,8 +18,8 @@ const (
 	entryOverhead = 128
 )
 
-// storage shows the Replica to Raft. It belongs to the loop, which reads the
-// disk only for a node that has fallen behind.
+// storage shows the Replica to Raft. It belongs to the loop, which must not
+// wait for a slow disk while heartbeats are due.
 type storage struct {
 	replica *journal.Replica
 	initial *state
@@ -28,10 +28,17 @@ type storage struct {
 
 	recent      []*pb.Entry // the end of that log
 	recentBytes int
+
+	fetches    map[uint64]*fetch // by first index
+	startFetch func(f *fetch, lo, hi uint64)
+	readying   bool // Raft is asking for entries to apply
 }
 
-func newStorage(r *journal.Replica, s *state) *storage {
-	return &storage{replica: r, initial: s, applied: r.Applied(), last: uint64(r.Last().Index)}
+func newStorage(r *journal.Replica, s *state, startFetch func(f *fetch, lo, hi uint64)) *storage {
+	return &storage{
+		replica: r, initial: s, applied: r.Applied(), last: uint64(r.Last().Index),
+		fetches: map[uint64]*fetch{}, startFetch: startFetch,
+	}
 }
 
 func pointOf(e *pb.Entry) journal.Point {
@@ -71,9 +78,15 @@ func forRaft(err error) error {
 	return nil
 }
 
+func (s *storage) isRecent(index uint64) bool {
+	return len(s.recent) > 0 && index >= s.recent[0].GetIndex()
+}
+
+// Entries may give none, where Raft takes that for "not now": when it sends or
+// applies. Its only other use is to look for changes of members before it campaigns.
 func (s *storage) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {
 	limit := int(min(maxSize, math.MaxInt32))
-	if len(s.recent) > 0 && lo >= s.recent[0].GetIndex() {
+	if s.isRecent(lo) {
 		first := s.recent[0].GetIndex()
 		wanted := s.recent[lo-first : hi-first]
 		for i, e := range wanted {
@@ -83,12 +96,20 @@ func (s *storage) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {
 		}
 		return slices.Clone(wanted), nil
 	}
-	read, err := s.replica.Read(journal.Mark(lo), journal.Mark(hi), limit)
+	if sending := maxSize == maxMessageBytes; sending || s.readying {
+		return s.fetched(lo, hi)
+	}
+	entries, err := readLog(s.replica, lo, hi, limit)
+	return entries, forRaft(err)
+}
+
+func readLog(r *journal.Replica, lo, hi uint64, limit int) ([]*pb.Entry, error) {
+	read, err := r.Read(journal.Mark(lo), journal.Mark(hi), limit)
 	entries := make([]*pb.Entry, len(read))
 	for i, e := range read {
 		entries[i] = &pb.Entry{Index: new(uint64(e.Index)), Term: new(e.Term), Type: new(pb.EntryType(e.Type)), Data: e.Data}
 	}
-	return entries, forRaft(err)
+	return entries, err
 }
 
 // Snapshot only stands for the one that is taken when it can be sent, at this point or later.
@@ -105,6 +126,9 @@ func snapshotAt(p journal.Point, m membership) *pb.Snapshot {
 
 // remember takes entries that are on their way to the disk, in place of any that they replace.
 func (s *storage) remember(entries []*pb.Entry) {
+	if entries[0].GetIndex() <= s.last {
+		clear(s.fetches)
+	}
 	keep := len(s.recent)
 	for keep > 0 && s.recent[keep-1].GetIndex() >= entries[0].GetIndex() {
 		keep--
@@ -126,5 +150,6 @@ func (s *storage) forget(index uint64) {
 // restart follows Raft, which has dropped its log for a snapshot.
 func (s *storage) restart(p journal.Point) {
 	s.forget(math.MaxUint64)
+	clear(s.fetches)
 	s.applied, s.last = p, uint64(p.Index)
 }

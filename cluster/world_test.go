@@ -19,6 +19,8 @@ const (
 	patience  = time.Minute
 )
 
+func init() { cluster.CheapenHandshakes(secret) }
+
 // world is a cluster under load, in a bubble.
 type world struct {
 	t      *testing.T
@@ -48,7 +50,7 @@ func inWorld(t *testing.T, names string, test func(*world)) {
 				t.Log("\n" + w.log.String())
 			}
 			for _, h := range w.all {
-				h.syncTime.Store(0)
+				h.hasten()
 				h.halt()
 			}
 		}()
@@ -193,7 +195,7 @@ func (w *world) restore() {
 	w.net.heal()
 	for _, h := range w.hosts {
 		h.unfill()
-		h.syncTime.Store(0)
+		h.hasten()
 		h.start()
 	}
 }
