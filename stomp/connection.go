@@ -208,6 +208,8 @@ func (c *connection) log(reason error) {
 	switch e, failed := errors.AsType[*failure](reason); {
 	case left || errors.Is(reason, io.EOF) || failed && e.title == titleForced:
 		logger.Debug("STOMP connection closed", "peer", c.peer.Remote, "reason", reason)
+	case failed && e.title == titleFrame: // the detail quotes a header line, which may be a mistyped passcode
+		logger.Warn("STOMP connection closed", "peer", c.peer.Remote, "reason", e.title)
 	case failed:
 		logger.Warn("STOMP connection closed", "peer", c.peer.Remote, "reason", reason)
 	default:
