@@ -62,9 +62,8 @@ func (b *batch) encode() []byte {
 	return withEntrySum(bytes.Join(parts, nil))
 }
 
-// decode makes b the entry that follows prev, sharing its data. Checksums are
-// verified unless it is trusted.
-func (b *batch) decode(e Entry, prev progress, trusted bool) error {
+// decode makes b the entry that follows prev, sharing its data.
+func (b *batch) decode(e Entry, prev progress) error {
 	*b = batch{shared: true}
 	b.progress = progress{index: e.Index, term: e.Term, nextBody: prev.nextBody}
 	switch {
@@ -74,7 +73,7 @@ func (b *batch) decode(e Entry, prev progress, trusted bool) error {
 		return fmt.Errorf("entry %d is larger than 4 GiB", e.Index)
 	case e.Type != 0 || len(e.Data) == 0:
 		b.batchType, b.records = e.Type, e.Data
-	case !b.split(e.Data) || !b.continuesFrom(prev.nextBody, trusted) || !trusted && entrySum(e.Data) != le.Uint32(e.Data):
+	case !b.split(e.Data) || !b.continuesFrom(prev.nextBody) || entrySum(e.Data) != le.Uint32(e.Data):
 		return fmt.Errorf("entry %d: %w", e.Index, errBadEntry)
 	}
 	b.follow(prev)
@@ -92,7 +91,7 @@ func (b *batch) split(p []byte) bool {
 }
 
 // continuesFrom reports whether the items are whole, and have the ids from next on.
-func (b *batch) continuesFrom(next BodyID, trusted bool) bool {
+func (b *batch) continuesFrom(next BodyID) bool {
 	for rest := b.items; len(rest) > 0; {
 		if len(rest) < itemHeaderBytes {
 			return false
@@ -102,7 +101,7 @@ func (b *batch) continuesFrom(next BodyID, trusted bool) bool {
 			next++
 		}
 		if it.id() != next-1 || it.end() > int64(len(rest)) || le.Uint32(rest[20:]) != 0 ||
-			!trusted && checksum(rest[itemHeaderBytes:it.end()]) != it.sum {
+			checksum(rest[itemHeaderBytes:it.end()]) != it.sum {
 			return false
 		}
 		rest = rest[it.end():]

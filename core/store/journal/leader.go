@@ -23,14 +23,8 @@ type Leader struct {
 	replica *Replica
 
 	// These are guarded by Log.mu.
-	flights     []flight // proposed, and not yet committed
+	flights     []int64 // the bytes of each batch that is proposed, and not yet committed
 	flightBytes int64
-}
-
-// flight is a batch that has been proposed.
-type flight struct {
-	bytes int64
-	data  []byte
 }
 
 // Lead returns a Log for one term, and ends any earlier one. Every entry must
@@ -92,7 +86,7 @@ func (l *Leader) proposeLoop(propose func([]byte)) {
 	defer l.stop()
 	for b := l.next(); b != nil; b = l.next() {
 		b.finish()
-		if data := b.encode(); l.launch(b, data) {
+		if data := b.encode(); l.launch(b) {
 			propose(data)
 		}
 	}
@@ -120,24 +114,16 @@ func (l *Leader) next() *batch {
 	return nil
 }
 
-func (l *Leader) launch(b *batch, data []byte) bool {
+func (l *Leader) launch(b *batch) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err != nil {
 		return false
 	}
-	l.flights = append(l.flights, flight{b.contentBytes(), data})
+	l.flights = append(l.flights, b.contentBytes())
 	l.flightBytes += b.contentBytes()
 	l.recycleLocked(b)
 	return true
-}
-
-// proposed reports whether data is the very slice that was proposed, and so needs
-// no second look.
-func (l *Leader) proposed(data []byte) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.ContainsFunc(l.flights, func(f flight) bool { return len(data) == len(f.data) && &data[0] == &f.data[0] })
 }
 
 // Advance says that n more of the proposed batches are committed, and that
@@ -147,8 +133,8 @@ func (l *Leader) Advance(n int) {
 	l.mu.Lock()
 	if l.err == nil && n > 0 {
 		var bytes int64
-		for _, f := range l.flights[:n:len(l.flights)] {
-			bytes += f.bytes
+		for _, size := range l.flights[:n:len(l.flights)] {
+			bytes += size
 		}
 		l.flights, l.flightBytes = slices.Delete(l.flights, 0, n), l.flightBytes-bytes
 		due = l.advanceLocked(l.Committed()+Mark(n), bytes, nil)

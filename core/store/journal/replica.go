@@ -152,7 +152,7 @@ func (r *Replica) Append(ctx context.Context, entries []Entry) error {
 		}
 		prev = from.progress
 	}
-	batches, err := r.decode(entries, prev)
+	batches, err := decodeEntries(entries, prev)
 	if err == nil && from != nil {
 		err = r.cut(s, from)
 	}
@@ -172,11 +172,11 @@ func (r *Replica) Append(ctx context.Context, entries []Entry) error {
 	return nil
 }
 
-func (r *Replica) decode(entries []Entry, prev progress) ([]*batch, error) {
-	leader, batches := r.leader.Load(), make([]*batch, len(entries))
+func decodeEntries(entries []Entry, prev progress) ([]*batch, error) {
+	batches := make([]*batch, len(entries))
 	for i, e := range entries {
 		batches[i] = new(batch)
-		if err := batches[i].decode(e, prev, leader != nil && leader.proposed(e.Data)); err != nil {
+		if err := batches[i].decode(e, prev); err != nil {
 			return nil, err
 		}
 		prev = batches[i].progress

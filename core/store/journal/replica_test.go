@@ -200,7 +200,7 @@ func FuzzEntry(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var b batch
-		if b.decode(Entry{Point: Point{Index: 1}, Data: data}, progress{nextBody: 1}, false) != nil || len(data) == 0 {
+		if b.decode(Entry{Point: Point{Index: 1}, Data: data}, progress{nextBody: 1}) != nil || len(data) == 0 {
 			return
 		}
 		if again := b.encode(); !slices.Equal(again, data) || b.entryBytes() != len(data) {
