@@ -18,7 +18,7 @@ func (s *Session) Adopt(queue string, messages []message.Message) error {
 	if err != nil {
 		return err
 	}
-	if err := w.broker.holdBack(true, q.logged); err != nil {
+	if err := s.holdBack(q.logged); err != nil {
 		return err
 	}
 	list := make([]publication, len(messages))
@@ -31,12 +31,13 @@ func (s *Session) Adopt(queue string, messages []message.Message) error {
 		list[i] = w.forward(m, store.Traits{Lifetime: lifetime, DeadLetter: died})
 		list[i].adopted = true
 	}
+	s.unreserve()
 	q.mu.Lock()
 	defer w.unlock(q)
 	if q.deleted {
 		return q.resource().missing()
 	}
-	w.incoming = 0
+	w.incoming, q.usedAt = 0, w.now() // its consumers are still at the other broker
 	for i := range list {
 		q.admit(w, &list[i])
 	}

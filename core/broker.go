@@ -70,6 +70,8 @@ type Broker struct {
 	// departed is what deleted vhosts had counted, so that totals never fall.
 	departed Totals
 
+	clients clientNames
+
 	tasksMu sync.Mutex
 	closed  bool
 	tasks   sync.WaitGroup

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strconv"
+	"sync"
 	"time"
 
 	"github.com/warrenmq/warren/core/message"
@@ -26,6 +28,41 @@ type client struct {
 	evict func(reason string)
 }
 
+// clientNames finds announced connections by name.
+type clientNames struct {
+	mu      sync.Mutex
+	byName  map[string]*Connection
+	clashes int
+}
+
+// add makes c's name unique: clients behind a proxy can share their addresses.
+func (n *clientNames) add(c *Connection) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.byName == nil {
+		n.byName = make(map[string]*Connection)
+	}
+	if n.byName[c.client.name] != nil {
+		n.clashes++
+		c.client.name += " #" + strconv.Itoa(n.clashes)
+	}
+	n.byName[c.client.name] = c
+}
+
+func (n *clientNames) remove(c *Connection) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.byName[c.client.name] == c {
+		delete(n.byName, c.client.name)
+	}
+}
+
+func (n *clientNames) find(name string) *Connection {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.byName[name]
+}
+
 // Announce makes a lasting connection known to operators, before its first
 // session. evict must make it end, and not wait for that. It counts against the
 // vhost's limit until Close.
@@ -42,6 +79,7 @@ func (c *Connection) Announce(info Client, evict func(reason string)) error {
 		return refuse(ErrNotAllowed, "access to vhost '%s' refused for user '%s': connection limit (%d) is reached", v.name, c.identity.Name, *limit)
 	}
 	c.client, v.connections[c] = announced, struct{}{}
+	v.broker.clients.add(c)
 	v.opened++
 	return nil
 }
@@ -51,6 +89,7 @@ func (c *Connection) withdraw() {
 		c.vhost.sessionsMu.Lock()
 		defer c.vhost.sessionsMu.Unlock()
 		delete(c.vhost.connections, c)
+		c.vhost.broker.clients.remove(c)
 	}
 }
 
@@ -91,20 +130,9 @@ func (v *vhost) evict(w *work, reason string, chosen func(*Connection) bool) {
 	}
 }
 
-func (b *Broker) connectionNamed(name string) *Connection {
-	for _, v := range b.allVHosts() {
-		for _, c := range v.allConnections() {
-			if c.client.name == name {
-				return c
-			}
-		}
-	}
-	return nil
-}
-
 // CloseConnection makes a connection end, and does not wait for that.
 func (b *Broker) CloseConnection(name, reason string) error {
-	c := b.connectionNamed(name)
+	c := b.clients.find(name)
 	if c == nil {
 		return refuse(ErrNotFound, "no connection '%s'", name)
 	}
@@ -134,7 +162,7 @@ func (b *Broker) Connections(vhost string) (list []ConnectionStatus) {
 
 // Connection describes one connection.
 func (b *Broker) Connection(name string) (ConnectionStatus, bool) {
-	if c := b.connectionNamed(name); c != nil {
+	if c := b.clients.find(name); c != nil {
 		return c.vhost.describe([]*Connection{c})[0], true
 	}
 	return ConnectionStatus{}, false

@@ -157,7 +157,7 @@ func checkNewQueue(r resource, spec QueueSpec, s *settings, named bool) error {
 
 // addQueue needs vhost.mu, and a commit before that is unlocked.
 func (v *vhost) addQueue(w *work, q *queue) {
-	q.follow(w)
+	q.follow(w, q.choose(v.policies.Load()))
 	q.usedAt = w.now()
 	v.queues[q.spec.Name], v.listing = q, nil
 	if v.created++; q.logged {

@@ -15,7 +15,7 @@
 //	Broker.mu, vhost.mu (several only under Broker.mu) or memos.mu, queue.mu (several in order of id), the log, jobs.mu
 //	Session.mu, then Output.mu or the log
 //
-// No lock is taken under a meter's or a sharedLimit's.
+// No lock is taken under a meter's, a sharedLimit's or clientNames'.
 // A session's lock is never held together with a queue's. What one owes the
 // other is noted in a work value and done after unlocking. No I/O happens, and
 // no front end is called, under any of them.

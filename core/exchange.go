@@ -100,7 +100,7 @@ func (s *Session) DeclareExchange(spec ExchangeSpec) error {
 
 // installExchange needs vhost.mu, and a commit before that is unlocked.
 func (v *vhost) installExchange(w *work, x *exchange) {
-	x.follow(v)
+	x.follow(x.choose(v.policies.Load()))
 	if v.exchanges[x.spec.Name] = x; x.spec.Durable {
 		w.records.Define(x.definition())
 	}

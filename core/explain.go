@@ -9,6 +9,7 @@ import (
 
 	"github.com/warrenmq/warren/core/auth"
 	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/core/route"
 )
 
 // Explanation says where a message would go, and why.
@@ -23,7 +24,7 @@ type Explanation struct {
 type Hop struct {
 	Exchange, Kind  string
 	Bindings        int
-	Matched, Missed []Verdict // at most maxMissed of the latter
+	Matched, Missed []Verdict // the first maxMatched and maxMissed
 	Note            string
 }
 
@@ -33,7 +34,7 @@ type Verdict struct {
 	Why string
 }
 
-const maxMissed = 50
+const maxMatched, maxMissed = 100, 50
 
 // Explain routes a message and publishes nothing. It takes the right to write to
 // its exchange, or to read it.
@@ -47,13 +48,8 @@ func (s *Session) Explain(m message.Message) (e Explanation, err error) {
 		e.Refusal = err.Error()
 	}
 	explorer := router{keys: slices.Clone(w.keys)}
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	x := v.exchanges[r.name]
-	if x == nil {
-		return Explanation{}, r.missing()
-	}
-	if _, err := explorer.match(v, x, m); err != nil {
+	visits, err := explorer.explore(v, r, m)
+	if err != nil {
 		return Explanation{}, err
 	}
 	for _, q := range explorer.matched {
@@ -62,64 +58,102 @@ func (s *Session) Explain(m message.Message) (e Explanation, err error) {
 		}
 	}
 	slices.Sort(e.Queues)
-	for _, x := range explorer.path {
-		e.Hops = append(e.Hops, explorer.explain(v, x, m))
+	for _, at := range visits {
+		e.Hops = append(e.Hops, at.judge(m))
 	}
 	return e, nil
 }
 
-func (r *router) explain(v *vhost, x *exchange, m message.Message) Hop {
-	hop := Hop{Exchange: x.spec.Name, Kind: x.spec.Kind, Bindings: len(x.bindings)}
-	keys := [][]byte{m.Key()}
-	if x.readsAllKeys() {
-		keys = append(keys, r.keys...)
+// visit is what has to be noted of a hop under vhost.mu. The slow part comes after.
+type visit struct {
+	exchange *exchange
+	note     string
+	keys     [][]byte
+	bindings []*binding
+	found    []destination
+}
+
+func (r *router) explore(v *vhost, first resource, m message.Message) (visits []visit, err error) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if v.exchanges[first.name] == nil {
+		return nil, first.missing()
 	}
-	r.found = r.found[:0]
-	for _, key := range keys {
-		r.lookUp(v, x, key, m)
+	if _, err := r.match(v, v.exchanges[first.name], m); err != nil {
+		return nil, err
 	}
-	reached := make(map[destination]bool)
-	for _, d := range r.found {
-		if reached[d] = true; x.index == nil {
+	for _, x := range r.path {
+		keys := [][]byte{m.Key()}
+		if r.found = nil; x.readsAllKeys() {
+			keys = append(keys, r.keys...)
+		}
+		for _, key := range keys {
+			r.lookUp(v, x, key, m)
+		}
+		visits = append(visits, visit{x, x.remark(v, m, len(r.found) > 0), keys, slices.Collect(maps.Values(x.bindings)), r.found})
+	}
+	return visits, nil
+}
+
+// remark needs vhost.mu.
+func (x *exchange) remark(v *vhost, m message.Message, matched bool) string {
+	switch delay := pluginDelay(m.Properties()); {
+	case x.delayed != nil && delay > 0:
+		return fmt.Sprintf("It waits here for %d ms, and is then routed by the bindings of that time.", delay)
+	case matched:
+		return ""
+	case x.index == nil:
+		return fmt.Sprintf("No queue is named '%s'.", m.Key())
+	case x.alternate == nil:
+		return "No binding matches, and there is no alternate exchange."
+	case v.exchanges[*x.alternate] == nil:
+		return fmt.Sprintf("No binding matches, and the alternate exchange '%s' does not exist.", *x.alternate)
+	}
+	return fmt.Sprintf("No binding matches, so it goes to the alternate exchange '%s'.", *x.alternate)
+}
+
+func (at visit) judge(m message.Message) Hop {
+	x := at.exchange
+	hop := Hop{Exchange: x.spec.Name, Kind: x.spec.Kind, Bindings: len(at.bindings), Note: at.note}
+	if x.index == nil {
+		for _, d := range at.found[:min(len(at.found), maxMatched)] {
 			spec := BindingSpec{Destination: d.queue.spec.Name, Key: d.queue.spec.Name}
 			hop.Matched = append(hop.Matched, Verdict{spec, "the default exchange sends to the queue that the key names"})
 		}
+		return hop
 	}
-	for _, b := range slices.SortedFunc(maps.Values(x.bindings), func(a, b *binding) int { return compareBindings(a.spec(), b.spec()) }) {
-		if key, ok := b.matchingKey(keys, m, reached); ok {
+	slices.SortFunc(at.bindings, func(a, b *binding) int { return compareBindings(a.spec(), b.spec()) })
+	matching := at.matchingKeys(m)
+	for _, b := range at.bindings {
+		if key, ok := matching[b]; ok && len(hop.Matched) < maxMatched {
 			hop.Matched = append(hop.Matched, Verdict{b.spec(), b.why(key, m, true)})
-		} else if len(hop.Missed) < maxMissed {
+		} else if !ok && len(hop.Missed) < maxMissed {
 			hop.Missed = append(hop.Missed, Verdict{b.spec(), b.why(m.Key(), m, false)})
 		}
-	}
-	switch delay := pluginDelay(m.Properties()); {
-	case x.delayed != nil && delay > 0:
-		hop.Note = fmt.Sprintf("It waits here for %d ms, and is then routed by the bindings of that time.", delay)
-	case len(r.found) > 0:
-	case x.index == nil:
-		hop.Note = fmt.Sprintf("No queue is named '%s'.", m.Key())
-	case x.alternate == nil:
-		hop.Note = "No binding matches, and there is no alternate exchange."
-	case v.exchanges[*x.alternate] == nil:
-		hop.Note = fmt.Sprintf("No binding matches, and the alternate exchange '%s' does not exist.", *x.alternate)
-	default:
-		hop.Note = fmt.Sprintf("No binding matches, so it goes to the alternate exchange '%s'.", *x.alternate)
 	}
 	return hop
 }
 
-// matchingKey tells b from the other bindings to the same destination.
-func (b *binding) matchingKey(keys [][]byte, m message.Message, reached map[destination]bool) ([]byte, bool) {
-	if !reached[b.Target] {
-		return nil, false
+// matchingKeys tells the bindings that match from others to the same destinations.
+func (at visit) matchingKeys(m message.Message) map[*binding][]byte {
+	reached := make(map[destination]bool)
+	for _, d := range at.found {
+		reached[d] = true
 	}
-	index, _ := b.alone() // it is in its source's index
-	for _, key := range keys {
-		if len(index.Match(key, m.Properties(), nil)) > 0 {
-			return key, true
+	// The exchange has an index like it, which took these bindings.
+	index, _ := route.New[*binding](at.exchange.matching, at.exchange.spec.Args)
+	for _, b := range at.bindings {
+		if reached[b.Target] {
+			_ = index.Add(&route.Binding[*binding]{Key: b.Key, Args: b.Args, Target: b, Name: b.Name})
 		}
 	}
-	return nil, false
+	matching := make(map[*binding][]byte)
+	for _, key := range slices.Backward(at.keys) {
+		for _, b := range index.Match(key, m.Properties(), nil) {
+			matching[b] = key
+		}
+	}
+	return matching
 }
 
 func (b *binding) why(key []byte, m message.Message, matched bool) string {

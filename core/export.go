@@ -9,6 +9,7 @@ import (
 type Definitions struct {
 	ClusterName string
 	Users       []UserSpec
+	Passwords   map[string]string // by user, in place of its hash; never exported
 	VHosts      []VHostSpec
 	Limits      []VHostLimits
 	Grants      []Grant
@@ -40,19 +41,28 @@ type QueueDefinition struct {
 // Export returns what is inside one vhost or, for "", everything. It leaves out
 // exclusive queues and the exchanges that every vhost has.
 func (b *Broker) Export(vhost string) (d Definitions) {
-	if d.Policies = b.Policies(vhost); vhost == "" {
-		d.ClusterName, d.Users, d.Grants, d.TopicGrants = b.ClusterName(), b.Users(), b.Grants(), b.TopicGrants()
-	}
+	hasVHost, hasUser := make(map[string]bool), make(map[string]bool)
 	for _, v := range b.vhostsNamed(vhost) {
 		status := v.status.Load()
-		if vhost == "" {
+		if hasVHost[v.name] = true; vhost == "" {
 			d.VHosts = append(d.VHosts, status.VHostSpec)
 		}
 		if status.Limits != (Limits{}) {
 			d.Limits = append(d.Limits, VHostLimits{v.name, status.Limits})
 		}
+		d.Policies = append(d.Policies, b.Policies(v.name)...)
 		v.export(&d)
 	}
+	if vhost != "" {
+		return d
+	}
+	d.ClusterName, d.Users = b.ClusterName(), b.Users()
+	for _, u := range d.Users {
+		hasUser[u.Name] = true
+	}
+	// Users and vhosts may have come meanwhile.
+	d.Grants = slices.DeleteFunc(b.Grants(), func(g Grant) bool { return !hasUser[g.User] || !hasVHost[g.VHost] })
+	d.TopicGrants = slices.DeleteFunc(b.TopicGrants(), func(g TopicGrant) bool { return !hasUser[g.User] || !hasVHost[g.VHost] })
 	return d
 }
 

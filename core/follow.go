@@ -2,7 +2,9 @@ package core
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/warrenmq/warren/core/message"
 )
@@ -10,46 +12,72 @@ import (
 // followPolicies has each exchange and queue take up the policy that now matches
 // it. It holds no lock for long, so publishers go on meanwhile.
 func (v *vhost) followPolicies(w *work, unlock func(*queue)) {
-	v.mu.Lock()
-	for _, x := range v.exchanges {
-		x.follow(v)
+	v.mu.RLock()
+	exchanges := slices.Collect(maps.Values(v.exchanges))
+	v.mu.RUnlock()
+	for _, x := range exchanges {
+		if v.broker.stopping.Load() {
+			return
+		}
+		x.follow(v.matchAndLock(x.choose, &v.mu))
+		v.mu.Unlock()
 	}
-	v.mu.Unlock()
 	// A stream comes before its readers.
 	for _, q := range v.allQueues() {
-		if q.source != nil {
+		switch {
+		case v.broker.stopping.Load():
+			return
+		case q.source != nil:
 			q.source.mu.Lock()
 			q.mu.Lock()
 			q.configure(q.source.settings.forReader(q.logged))
 			q.source.mu.Unlock()
-		} else {
-			q.mu.Lock()
-			q.follow(w)
+		default:
+			q.follow(w, v.matchAndLock(q.choose, &q.mu))
 		}
 		unlock(q)
 	}
 }
 
-// follow needs vhost.mu.
-func (x *exchange) follow(v *vhost) {
-	if x.index == nil {
-		return
+// matchAndLock returns a policy that is current once mu is locked. Patterns can be
+// slow, so it tries them before.
+func (v *vhost) matchAndLock(choose func(*policies) *policy, mu sync.Locker) *policy {
+	for {
+		list := v.policies.Load()
+		p := choose(list)
+		if mu.Lock(); v.policies.Load() == list {
+			return p
+		}
+		mu.Unlock()
 	}
-	x.alternate = x.declaredAlternate
-	if x.policy = v.policies.Load().matching(x.spec.Name, "exchanges"); x.policy != nil {
-		x.alternate = cmp.Or(x.alternate, x.policy.alternate)
+}
+
+func (x *exchange) choose(list *policies) *policy {
+	if x.index == nil {
+		return nil
+	}
+	return list.matching(x.spec.Name, "exchanges")
+}
+
+// follow needs vhost.mu.
+func (x *exchange) follow(p *policy) {
+	if x.policy, x.alternate = p, x.declaredAlternate; p != nil {
+		x.alternate = cmp.Or(x.alternate, p.alternate)
 	}
 }
 
 var kindTargets = map[queueKind]string{classic: "classic_queues", quorum: "quorum_queues", streamQueue: "streams"}
 
-// follow needs the queue's lock, once others can reach it.
-func (q *queue) follow(w *work) {
-	if q.relay != nil || q.replies || q.deleted {
-		return
+func (q *queue) choose(list *policies) *policy {
+	if q.relay != nil || q.replies {
+		return nil
 	}
-	p := q.vhost.policies.Load().matching(q.spec.Name, "queues", kindTargets[q.declared.kind])
-	if p == q.policy {
+	return list.matching(q.spec.Name, "queues", kindTargets[q.declared.kind])
+}
+
+// follow needs the queue's lock, once others can reach it.
+func (q *queue) follow(w *work, p *policy) {
+	if q.deleted || p == q.policy {
 		return
 	}
 	old, next := q.settings, q.declared

@@ -146,6 +146,11 @@ func (p *plan) setTopicPermissions(spec TopicGrant) error {
 	if err != nil {
 		return err
 	}
+	if spec.Exchange != "" {
+		if err := checkTextName("exchange", spec.Exchange); err != nil {
+			return err
+		}
+	}
 	t := &topicGrant{TopicGrant: spec}
 	if err := t.compile(); err != nil {
 		return refuse(ErrPrecondition, "%v", err)

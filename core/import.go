@@ -13,9 +13,7 @@ import (
 // ImportOptions say how definitions are taken.
 type ImportOptions struct {
 	// By is a user who gets all permissions in the vhosts that are new.
-	By string
-	// As, if set, must have the permissions to declare the exchanges, queues and bindings.
-	As     *Identity
+	By     string
 	DryRun bool
 	// Partial skips the faulty entries, and with them those that need one.
 	Partial bool
@@ -36,17 +34,18 @@ var errDryRun = errors.New("dry run")
 // policies are replaced; an exchange or queue that exists must be the same. Unless
 // it is partial, a faulty entry changes nothing, and the error is an *EntryError.
 func (b *Broker) Import(d Definitions, o ImportOptions) (skipped []*EntryError, err error) {
+	if !o.DryRun {
+		d.Users = b.withHashes(d.Users, d.Passwords)
+	}
 	err = b.change(func(p *plan) error {
-		in := importer{plan: p, options: o}
+		in := importer{plan: p, options: o, limited: make(map[string]bool)}
 		in.all(d)
-		switch {
-		case len(in.faults) > 0 && !o.Partial:
+		if len(in.faults) > 0 && !o.Partial {
 			return in.faults[0]
-		case o.DryRun:
-			skipped = in.faults
+		}
+		if skipped = in.faults; o.DryRun {
 			return errDryRun
 		}
-		skipped = in.faults
 		return nil
 	})
 	if errors.Is(err, errDryRun) {
@@ -55,10 +54,31 @@ func (b *Broker) Import(d Definitions, o ImportOptions) (skipped []*EntryError, 
 	return skipped, err
 }
 
+// withHashes keeps the hash of a user who has that password already, so that its
+// tokens outlive a start that loads the same file again.
+func (b *Broker) withHashes(users []UserSpec, passwords map[string]string) []UserSpec {
+	users = slices.Clone(users)
+	for i, u := range users {
+		password := passwords[u.Name]
+		if password == "" {
+			continue
+		}
+		if old, _ := b.User(u.Name); old.Hash.Algorithm == auth.PBKDF2SHA256 && b.verifier.Check(old.Hash, password) == nil {
+			users[i].Hash = old.Hash
+		} else {
+			users[i].Hash = auth.HashPassword(password)
+		}
+	}
+	return users
+}
+
 type importer struct {
 	*plan
 	options ImportOptions
 	faults  []*EntryError
+	// limited are the vhosts whose limits come with their queues. Those may be more
+	// than the limit, as lowering it deletes none.
+	limited map[string]bool
 }
 
 func (in *importer) note(err error, format string, names ...any) {
@@ -81,6 +101,7 @@ func (in *importer) all(d Definitions) {
 		in.note(in.defineVHost(spec, in.options.By), "vhost '%s'", spec.Name)
 	}
 	for _, l := range d.Limits {
+		in.limited[l.VHost] = true
 		in.note(in.setLimits(l.VHost, func(limits *Limits) { *limits = l.Limits }), "limits of vhost '%s'", l.VHost)
 	}
 	for _, g := range d.Grants {
@@ -103,29 +124,14 @@ func (in *importer) all(d Definitions) {
 	}
 }
 
-// enter locks a vhost, and returns a connection whose permissions judge the entry.
-func (in *importer) enter(name string) (*Connection, error) {
+// enter locks a vhost.
+func (in *importer) enter(name string) (*vhost, error) {
 	v, err := in.vhost(name)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		in.lock(v)
 	}
-	in.lock(v)
-	as := in.options.As
-	if as == nil {
-		return &Connection{vhost: v, grant: fullGrant}, nil
-	}
-	if g := as.user.grants[v]; g.admits() {
-		return &Connection{identity: *as, vhost: v, grant: g}, nil
-	}
-	return nil, as.shutOut(name)
+	return v, err
 }
-
-var fullGrant = func() *grant {
-	rules, _ := allPermissions.Compile() // they are valid
-	g := new(grant)
-	g.rules.Store(rules)
-	return g
-}()
 
 func (in *importer) findExchange(v *vhost, r resource) *exchange {
 	return cmp.Or(in.exchanges[r], v.exchanges[r.name])
@@ -136,20 +142,17 @@ func (in *importer) findQueue(v *vhost, r resource) *queue {
 }
 
 func (in *importer) exchange(d ExchangeDefinition) error {
-	c, err := in.enter(d.VHost)
-	if err != nil || d.Name == "" {
+	v, err := in.enter(d.VHost)
+	if d.Name = cleanName(d.Name); err != nil || d.Name == "" {
 		return err
 	}
-	v, r := c.vhost, c.vhost.exchangeNamed(d.Name)
+	r := v.exchangeNamed(d.Name)
 	if existing := in.findExchange(v, r); existing != nil {
-		return firstError(c.check(auth.Configure, r), existing.spec.equivalent(r, d.ExchangeSpec))
+		return existing.spec.equivalent(r, d.ExchangeSpec)
 	}
 	d.Args = slices.Clone(d.Args)
 	x, err := v.newExchange(in.broker.newID(), d.ExchangeSpec)
-	if err != nil {
-		return err
-	}
-	if err := firstError(c.check(auth.Configure, r), checkNewName("exchange", d.Name), c.mayForward(r, x.alternate)); err != nil {
+	if err := firstError(err, checkNewName("exchange", d.Name)); err != nil {
 		return err
 	}
 	in.exchanges[r], in.marks = x, append(in.marks, &x.defined)
@@ -158,26 +161,30 @@ func (in *importer) exchange(d ExchangeDefinition) error {
 }
 
 func (in *importer) queue(d QueueDefinition) error {
-	c, err := in.enter(d.VHost)
+	v, err := in.enter(d.VHost)
 	if err != nil {
 		return err
 	}
-	v, r := c.vhost, c.vhost.queueNamed(d.Name)
+	d.Name = cleanName(d.Name)
+	r := v.queueNamed(d.Name)
 	if d.Exclusive {
 		return refuse(ErrPrecondition, "an exclusive queue belongs to a connection")
 	}
 	status, existing := in.status(v), in.findQueue(v, r)
 	d.Args = slices.Clone(withType(status.DefaultQueueType, d.QueueSpec, true, existing))
 	s, err := parseSettings(r, d.Args)
-	if err = firstError(c.check(auth.Configure, r), err); err != nil {
+	if err != nil {
 		return err
 	}
 	if existing != nil {
-		return existing.equivalent(c, d.QueueSpec)
+		return existing.equivalent(nil, d.QueueSpec)
 	}
 	// A name that a broker made up may be exported, so it must import.
 	named := !isMadeUp(d.Name) || s.kind != classic
-	if err := firstError(checkName("queue", d.Name), checkNewQueue(r, d.QueueSpec, s, named), c.mayForward(r, s.deadLetterExchange), status.checkQueueLimit(r, v.queueCount()+in.newQueues[v])); err != nil {
+	if !in.limited[v.name] {
+		err = status.checkQueueLimit(r, v.queueCount()+in.newQueues[v])
+	}
+	if err := firstError(checkName("queue", d.Name), checkNewQueue(r, d.QueueSpec, s, named), err); err != nil {
 		return err
 	}
 	q := v.newQueue(in.broker.newID(), d.QueueSpec, s)
@@ -192,13 +199,12 @@ func (in *importer) queue(d QueueDefinition) error {
 }
 
 func (in *importer) binding(d Binding) error {
-	c, err := in.enter(d.VHost)
+	v, err := in.enter(d.VHost)
 	if err != nil || d.Source == "" && !d.ToExchange && d.Key == d.Destination { // every queue has that one
 		return err
 	}
-	v := c.vhost
 	source, target, err := v.ends(d.BindingSpec)
-	if err = firstError(err, c.check(auth.Write, target), c.check(auth.Read, source)); err != nil {
+	if err != nil {
 		return err
 	}
 	x, to := in.findExchange(v, source), destination{}
@@ -216,24 +222,21 @@ func (in *importer) binding(d Binding) error {
 		return locked(to.queue)
 	}
 	b := newBinding(x, to, d.Key, d.Args)
-	if _, err := b.alone(); err != nil {
-		return err
-	}
-	if err := c.checkTopic(auth.Read, x, []byte(d.Key)); err != nil {
+	if err := b.check(); err != nil {
 		return err
 	}
 	in.marks = append(in.marks, &b.defined)
 	in.step(func(w *work) {
-		if x.bindings[b.key()] == nil && b.add() == nil { // it was added alone just now
+		if x.bindings[b.key()] == nil && b.add() == nil { // it passed its check
 			b.record(w)
 		}
 	})
 	return nil
 }
 
-// alone returns an index like its source's that holds only a copy of b.
-func (b *binding) alone() (route.Index[destination], error) {
+// check says whether its source's index would take b.
+func (b *binding) check() error {
 	trial := newBinding(&exchange{spec: b.source.spec}, b.Target, b.Key, b.Args)
 	trial.source.index, _ = route.New[destination](b.source.matching, b.source.spec.Args) // the source has one like it
-	return trial.source.index, trial.addToIndex()
+	return trial.addToIndex()
 }

@@ -72,7 +72,6 @@ func TestAFaultyEntryChangesNothing(t *testing.T) {
 		"policy 'p'":              func(d *core.Definitions) { d.Policies[0].Pattern = "(" },
 		"exchange 'x'":            func(d *core.Definitions) { d.Exchanges[0].Kind = "x-random" },
 		"queue 'q'":               func(d *core.Definitions) { d.Queues[1].AutoDelete = true },
-		"queue 'q' in vhost 'v'":  func(d *core.Definitions) { d.Limits[0].MaxQueues = new(1) },
 		"queue 'there'": func(d *core.Definitions) {
 			d.Queues = append(d.Queues, core.QueueDefinition{VHost: "/", QueueSpec: core.QueueSpec{Name: "there"}})
 		},
@@ -99,17 +98,6 @@ func TestAFaultyEntryChangesNothing(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestImportAsAUserNeedsItsPermissions(t *testing.T) {
-	withRig(t, core.Options{}, func(t *testing.T, r *rig) {
-		r.addUser("u", "/")
-		r.check(r.broker.SetPermissions("u", "/", auth.Permissions{Configure: "^mine"}))
-		d := core.Definitions{Queues: []core.QueueDefinition{{VHost: "/", QueueSpec: core.QueueSpec{Name: "theirs"}}}}
-		if _, err := r.broker.Import(d, core.ImportOptions{As: new(r.login("u"))}); !errors.Is(err, core.ErrAccessRefused) {
-			t.Errorf("got %v", err)
-		}
-	})
 }
 
 func TestAnImportedQueueExpires(t *testing.T) {

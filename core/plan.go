@@ -19,6 +19,7 @@ type plan struct {
 	queues    map[resource]*queue
 	newQueues map[*vhost]int
 	statuses  map[*vhost]*VHostStatus
+	policies  map[*vhost]map[string]*policy
 
 	locked  map[*vhost]bool
 	steps   []func(*work)
@@ -55,11 +56,12 @@ func (p *plan) vhost(name string) (*vhost, error) {
 
 func (p *plan) status(v *vhost) *VHostStatus { return cmp.Or(p.statuses[v], v.status.Load()) }
 
-// change carries out what prepare plans, unless that fails, and waits until it is safe.
+// change carries out what prepare plans, unless that fails, and waits until it is
+// safe or the broker stops.
 func (b *Broker) change(prepare func(*plan) error) error {
 	p := &plan{
 		broker: b, users: map[string]*user{}, vhosts: map[string]*vhost{}, exchanges: map[resource]*exchange{}, queues: map[resource]*queue{},
-		newQueues: map[*vhost]int{}, statuses: map[*vhost]*VHostStatus{},
+		newQueues: map[*vhost]int{}, statuses: map[*vhost]*VHostStatus{}, policies: map[*vhost]map[string]*policy{},
 		locked: map[*vhost]bool{}, recheck: map[*user]bool{}, refit: map[*vhost]bool{},
 	}
 	w := b.getWork()
@@ -84,7 +86,9 @@ func (b *Broker) change(prepare func(*plan) error) error {
 	}
 	w.dispose()
 	w.finish(false)
-	err = b.log.Wait(w.mark)
+	if !b.awaitCommit(w.mark) {
+		err = cmp.Or(b.log.Err(), ErrClosed)
+	}
 	b.background(p.conclude)
 	return err
 }

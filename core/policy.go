@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -61,17 +62,20 @@ func PolicyKeys() []string {
 	return keys
 }
 
+// maxPolicySteps bounds a pattern, which each declaration tries under vhost.mu.
+const maxPolicySteps = 16 << 10
+
 func newPolicy(spec Policy) (*policy, error) {
 	spec.ApplyTo, spec.Definition = cmp.Or(spec.ApplyTo, "all"), slices.Clone(spec.Definition)
 	p, r := &policy{Policy: spec}, resource{"policy", spec.Name, spec.VHost}
-	err := checkName("policy", spec.Name)
+	err := checkTextName("policy", spec.Name)
 	if err != nil {
 		return nil, err
 	}
 	if _, err := word(message.String(spec.ApplyTo), policyTargets...); err != nil {
 		return nil, r.invalid("apply-to", err)
 	}
-	if p.pattern, err = auth.CompilePattern(spec.Pattern); err != nil {
+	if p.pattern, err = auth.CompileWithin(spec.Pattern, maxPolicySteps); err != nil {
 		return nil, r.invalid("pattern", err)
 	}
 	if len(spec.Definition) == 0 {
@@ -112,17 +116,33 @@ func (p *plan) setPolicy(spec Policy) error {
 	if err != nil {
 		return err
 	}
-	p.step(func(w *work) {
-		if old := v.policies.Load().named(spec.Name); old != nil {
+	if p.policies[v] == nil {
+		// In one step, or a queue could follow one whose better is still to come.
+		p.policies[v], p.refit[v] = make(map[string]*policy), true
+		p.step(func(w *work) { v.definePolicies(w, p.policies[v]) })
+	}
+	p.policies[v][spec.Name] = next
+	return nil
+}
+
+// definePolicies needs Broker.mu.
+func (v *vhost) definePolicies(w *work, byName map[string]*policy) {
+	var list policies
+	for _, old := range *v.policies.Load() {
+		if next := byName[old.Name]; next != nil {
 			next.id = old.id
 		} else {
-			next.id = p.broker.newID()
+			list = append(list, old)
 		}
-		v.putPolicy(next)
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		next := byName[name]
+		if list = append(list, next); next.id == 0 {
+			next.id = v.broker.newID()
+		}
 		w.records.Define(next.definition(v))
-	})
-	p.refit[v] = true
-	return nil
+	}
+	v.setPolicies(list)
 }
 
 // DeletePolicy removes a policy. Its queues go to the next that matches, if any.
@@ -132,12 +152,12 @@ func (b *Broker) DeletePolicy(vhost, name string) error {
 		if err != nil {
 			return err
 		}
-		old := v.policies.Load().named(name)
+		old := v.policies.Load().first(func(p *policy) bool { return p.Name == name })
 		if old == nil {
 			return resource{"policy", name, vhost}.missing()
 		}
 		p.step(func(w *work) {
-			v.policies.Store(new(v.policies.Load().without(name)))
+			v.policies.Store(new(slices.DeleteFunc(slices.Clone(*v.policies.Load()), func(p *policy) bool { return p == old })))
 			w.records.Drop(v.ref(old.id))
 		})
 		p.refit[v] = true
@@ -157,16 +177,11 @@ func (b *Broker) Policies(vhost string) (list []Policy) {
 	return list
 }
 
-func (v *vhost) putPolicy(p *policy) {
-	list := append(v.policies.Load().without(p.Name), p)
+func (v *vhost) setPolicies(list policies) {
 	slices.SortFunc(list, func(a, b *policy) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
 	})
 	v.policies.Store(&list)
-}
-
-func (list *policies) without(name string) policies {
-	return slices.DeleteFunc(slices.Clone(*list), func(p *policy) bool { return p.Name == name })
 }
 
 func (list *policies) first(fits func(*policy) bool) *policy {
@@ -174,10 +189,6 @@ func (list *policies) first(fits func(*policy) bool) *policy {
 		return (*list)[i]
 	}
 	return nil
-}
-
-func (list *policies) named(name string) *policy {
-	return list.first(func(p *policy) bool { return p.Name == name })
 }
 
 // matching takes the values of ApplyTo, besides "all", that cover the object.

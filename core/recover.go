@@ -18,11 +18,12 @@ type recovery struct {
 	exchanges map[store.ID]*exchange
 	queues    map[store.ID]*queue
 	jobs      map[store.ID]*job
+	policies  map[*vhost]policies
 }
 
 func (b *Broker) recover(state *store.State) error {
 	b.lastID.Store(uint64(state.LastID()))
-	r := recovery{b.getWork(), map[store.ID]*vhost{}, map[store.ID]*user{}, map[store.ID]*exchange{}, map[store.ID]*queue{}, map[store.ID]*job{}}
+	r := recovery{b.getWork(), map[store.ID]*vhost{}, map[store.ID]*user{}, map[store.ID]*exchange{}, map[store.ID]*queue{}, map[store.ID]*job{}, map[*vhost]policies{}}
 	for _, d := range state.Definitions() {
 		if err := r.define(d); err != nil {
 			return fmt.Errorf("stored definition %d: %w", d.ID, err)
@@ -32,6 +33,7 @@ func (b *Broker) recover(state *store.State) error {
 		for _, x := range v.addBuiltins() {
 			r.records.Define(x.definition())
 		}
+		v.setPolicies(r.policies[v])
 		v.followPolicies(r.work, r.unlockAsItIs)
 	}
 	for _, content := range state.Queues() {
@@ -124,8 +126,7 @@ func (r *recovery) define(d store.Definition) (err error) {
 		var p *policy
 		v := r.vhost(d.VHost)
 		if p, err = newPolicy(storedPolicy(v, fields)); err == nil {
-			p.id = d.ID
-			v.putPolicy(p)
+			p.id, r.policies[v] = d.ID, append(r.policies[v], p)
 		}
 	case brokerKind:
 		r.broker.record.id = d.ID

@@ -324,12 +324,13 @@ func (c *stressClient) drainAll() {
 func TestConcurrentClientsConserveMessagesAndMemory(t *testing.T) {
 	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			withRig(t, core.Options{MemoryLimit: 1 << 20}, func(t *testing.T, r *rig) { stress(t, r, seed) })
+			withRig(t, core.Options{MemoryLimit: 1 << 20}, func(t *testing.T, r *rig) { stress(t, r, seed, nil) })
 		})
 	}
 }
 
-func stress(t *testing.T, r *rig, seed uint64) {
+// stress runs two operators beside the clients, unless that is nil.
+func stress(t *testing.T, r *rig, seed uint64, operator func(*rand.Rand)) {
 	ledger := new(stressLedger)
 	logIn := func() core.Identity {
 		id, err := r.broker.Login(core.Credentials{User: "guest", Password: "guest", From: netip.IPv6Loopback()})
@@ -355,6 +356,9 @@ func stress(t *testing.T, r *rig, seed uint64) {
 				})
 			}
 		})
+	}
+	for n := uint64(0); n < 2 && operator != nil; n++ {
+		clients.Go(func() { operator(rand.New(rand.NewPCG(n, seed))) })
 	}
 	clients.Wait()
 

@@ -1,6 +1,10 @@
 package core
 
-import "time"
+import (
+	"maps"
+	"slices"
+	"time"
+)
 
 // Totals sum up a vhost, or the broker.
 type Totals struct {
@@ -17,12 +21,14 @@ type Totals struct {
 
 // Totals visits each queue of one vhost or, for "", of all.
 func (b *Broker) Totals(vhost string) (t Totals) {
+	vhosts := b.vhostsNamed(vhost)
 	if vhost == "" {
+		// Together, so that a vhost that is being deleted counts once.
 		b.mu.RLock()
-		t = b.departed
+		t, vhosts = b.departed, slices.AppendSeq(vhosts[:0], maps.Values(b.vhosts))
 		b.mu.RUnlock()
 	}
-	for _, v := range b.vhostsNamed(vhost) {
+	for _, v := range vhosts {
 		v.mu.RLock()
 		history, queues := v.historyLocked(time.Now().UnixMilli()), v.namedQueuesLocked()
 		t.Exchanges += len(v.exchanges)

@@ -14,8 +14,9 @@ const traceExchange = "amq.rabbitmq.trace"
 // TraceEvent is a message being published or delivered.
 type TraceEvent struct {
 	At          time.Time
-	Deliver     bool // or else it is a publish
-	Message     message.Message
+	Deliver     bool            // or else it is a publish
+	Message     message.Message // a watcher gets only the start of a long body
+	BodyBytes   int
 	Queues      []string
 	User        string
 	Connection  string // "" over HTTP
@@ -43,8 +44,11 @@ type Watcher struct {
 	missed atomic.Uint64
 }
 
-// Events are few, as each keeps its message in memory.
-const watcherEvents = 64
+// Events are few and short, as no limit on memory counts them.
+const (
+	watcherEvents    = 64
+	watchedBodyBytes = 4 << 10
+)
 
 // Watch reports the events that are wanted, or all if that is nil, until Close.
 // wanted runs on clients' goroutines, several at once.
@@ -67,6 +71,18 @@ func (b *Broker) Watch(vhost string, wanted func(*TraceEvent) bool) (*Watcher, e
 
 // Missed counts the events that came while Events was full.
 func (w *Watcher) Missed() uint64 { return w.missed.Load() }
+
+func (w *Watcher) offer(e TraceEvent) {
+	m := e.Message
+	if e.BodyBytes = len(m.Body()); e.BodyBytes > watchedBodyBytes && len(w.events) < watcherEvents {
+		e.Message = message.New(string(m.Exchange()), string(m.Key()), m.Properties(), m.Body()[:watchedBodyBytes])
+	}
+	select {
+	case w.events <- e:
+	default:
+		w.missed.Add(1)
+	}
+}
 
 // Close stops the events.
 func (w *Watcher) Close() {
@@ -107,11 +123,7 @@ func (s *Session) trace(w *work, e TraceEvent, queues []*queue) {
 	v.tracer.mu.RLock()
 	for _, watcher := range v.tracer.watchers {
 		if watcher.wanted == nil || watcher.wanted(&e) {
-			select {
-			case watcher.events <- e:
-			default:
-				watcher.missed.Add(1)
-			}
+			watcher.offer(e)
 		}
 	}
 	v.tracer.mu.RUnlock()

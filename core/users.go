@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/warrenmq/warren/core/auth"
 	"github.com/warrenmq/warren/core/message"
@@ -56,7 +57,7 @@ func (b *Broker) DefineUser(spec UserSpec) error {
 }
 
 func (p *plan) defineUser(spec UserSpec) error {
-	if err := checkName("user", spec.Name); err != nil {
+	if err := checkTextName("user", spec.Name); err != nil {
 		return err
 	}
 	if err := spec.Hash.Validate(); err != nil {
@@ -176,6 +177,14 @@ func (b *Broker) firstStart() error {
 	return b.change(func(p *plan) error {
 		return firstError(p.defineUser(spec), p.ensureVHost(vhost), p.setPermissions(Grant{name, vhost, allPermissions}))
 	})
+}
+
+// checkTextName is for the names that are stored or signed as JSON, which has only text.
+func checkTextName(kind, name string) error {
+	if !utf8.ValidString(name) {
+		return refuse(ErrPrecondition, "the %s name %.60q is not UTF-8", kind, name)
+	}
+	return checkName(kind, name)
 }
 
 func checkName(kind, name string) error {

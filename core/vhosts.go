@@ -55,7 +55,7 @@ func (p *plan) ensureVHost(name string) error {
 	if _, err := p.vhost(name); err == nil {
 		return nil
 	}
-	if err := checkName("vhost", name); err != nil {
+	if err := checkTextName("vhost", name); err != nil {
 		return err
 	}
 	v := p.broker.newVHost(p.broker.newID(), name)
@@ -185,7 +185,7 @@ func (b *Broker) SetClusterName(name string) error {
 }
 
 func (p *plan) setClusterName(name string) error {
-	err := checkName("cluster", name)
+	err := checkTextName("cluster", name)
 	if err == nil {
 		p.step(func(w *work) {
 			p.broker.record.ClusterName = name

@@ -1,7 +1,9 @@
 package auth
 
 import (
+	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
@@ -34,6 +36,33 @@ func CompilePattern(text string) (Pattern, error) {
 	}
 	backtracking.MatchTimeout = backtrackingLimit
 	return Pattern{backtracking: backtracking}, nil
+}
+
+// CompileWithin is CompilePattern for a text that is not an administrator's. It bounds
+// the pattern's memory, and the work for each byte of a name.
+func CompileWithin(text string, maxSteps int) (Pattern, error) {
+	if len(text) > maxSteps {
+		return Pattern{}, fmt.Errorf("it has %d bytes, over the limit of %d", len(text), maxSteps)
+	}
+	if tree, err := syntax.Parse(text, syntax.Perl); err == nil && steps(tree) > maxSteps {
+		return Pattern{}, fmt.Errorf("it repeats too much: it has over %d steps", maxSteps)
+	}
+	return CompilePattern(text)
+}
+
+// steps is about the length of a pattern's program.
+func steps(tree *syntax.Regexp) int {
+	n := 0
+	for _, part := range tree.Sub {
+		n += steps(part)
+	}
+	switch tree.Op {
+	case syntax.OpLiteral:
+		return len(tree.Rune)
+	case syntax.OpRepeat:
+		return n * max(tree.Min, tree.Max, 1)
+	}
+	return n + 1
 }
 
 // Match is safe for concurrent use.

@@ -12,7 +12,6 @@ import (
 
 const (
 	maxFilterBytes = 1024
-	// maxFilterSteps bounds a pattern's program, and so the work for each byte of a name.
 	maxFilterSteps = 4096
 	maxFilterTime  = 2 * time.Second
 )
@@ -43,18 +42,15 @@ func filter[T any](items []T, name func(T) string, text string, isPattern bool) 
 
 // matching returns a test for a pattern in either case.
 func matching(text string) (func(name string) bool, error) {
+	pattern, err := auth.CompileWithin("(?i)"+text, maxFilterSteps)
+	if err != nil {
+		return nil, badRequest("invalid pattern in name: %v", err)
+	}
 	var tests []func(string) bool
 	if tree, err := syntax.Parse(text, syntax.Perl); err == nil {
-		if program, err := syntax.Compile(tree.Simplify()); err != nil || len(program.Inst) > maxFilterSteps {
-			return nil, badRequest("the pattern in name repeats too much: it has over %d steps", maxFilterSteps)
-		}
 		for _, needed := range neededTexts(tree) {
 			tests = append(tests, holding(needed))
 		}
-	}
-	pattern, err := auth.CompilePattern("(?i)" + text)
-	if err != nil {
-		return nil, badRequest("invalid pattern in name: %v", err)
 	}
 	tests = append(tests, pattern.Match)
 	return func(name string) bool {

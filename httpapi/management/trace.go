@@ -34,7 +34,7 @@ func showEvent(e *core.TraceEvent, missed uint64) *traceForm {
 		e.At.UTC().Format(time.RFC3339Nano), "publish", showMessage(e.Message, e.Redelivered, tracePayloadBytes, true),
 		rabbitjson.NotNil(e.Queues), e.User, e.Connection, missed,
 	}
-	if e.Deliver {
+	if form.Bytes = e.BodyBytes; e.Deliver {
 		form.Event = "deliver"
 	}
 	return form
