@@ -31,11 +31,11 @@ func (p *parser) user(e *entry) func() {
 		u.Hash, password = rabbitjson.ReadHash(e.object)
 	}
 	return func() {
-		if earlier, twice := p.passwords[u.Name]; twice && earlier != password {
+		if earlier, twice := p.result.Passwords[u.Name]; twice && earlier != password {
 			e.Fail("it is listed twice, with different passwords")
 			return
 		}
-		p.passwords[u.Name] = password
+		p.result.Passwords[u.Name] = password
 		once(p, e, &p.result.Users, u)
 		if foreign {
 			p.skip("password of "+e.name, "warren cannot check a hash of "+algorithm+": the user has no password until one is set")

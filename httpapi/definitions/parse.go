@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"github.com/warrenmq/warren/core"
-	"github.com/warrenmq/warren/core/auth"
 	"github.com/warrenmq/warren/httpapi/internal/rabbitjson"
 )
 
@@ -36,10 +35,9 @@ type parser struct {
 	into   string
 	partly bool
 
-	result    core.Definitions
-	skipped   []Skipped
-	err       error
-	passwords map[string]string // by user, hashed last
+	result  core.Definitions
+	skipped []Skipped
+	err     error
 
 	implied string              // the vhost of entries that name none; empty if that is ambiguous
 	source  string              // with into: the vhost that entries have named
@@ -56,7 +54,7 @@ func (p *parser) parse(data []byte) (core.Definitions, []Skipped, error) {
 	if err != nil {
 		return core.Definitions{}, nil, err
 	}
-	p.passwords, p.seen, p.dropped, p.noted = map[string]string{}, map[string]int{}, map[resource]string{}, map[string]bool{}
+	p.result.Passwords, p.seen, p.dropped, p.noted = map[string]string{}, map[string]int{}, map[resource]string{}, map[string]bool{}
 	p.implied = cmp.Or(p.into, file.Short("original_vhost_name"), core.DefaultVHost)
 	p.global(file, "vhosts", p.vhost)
 	if vhosts := p.result.VHosts; len(vhosts) == 1 {
@@ -79,11 +77,6 @@ func (p *parser) parse(data []byte) (core.Definitions, []Skipped, error) {
 	p.noteUnknown(file, "the file")
 	if err := cmp.Or(p.err, file.Err()); err != nil {
 		return core.Definitions{}, nil, err
-	}
-	for i, u := range p.result.Users {
-		if password := p.passwords[u.Name]; password != "" {
-			p.result.Users[i].Hash = auth.HashPassword(password)
-		}
 	}
 	return p.result, p.skipped, nil
 }
@@ -179,7 +172,17 @@ func (p *parser) vhostOf(e *entry) string {
 // nameIn returns a field that names an entry.
 func (e *entry) nameIn(key string) string {
 	e.Need(key)
-	return e.Short(key)
+	name := e.Name(key)
+	if name == "" && e.Has(key) {
+		e.Fail("%q is empty", key)
+	}
+	return name
+}
+
+// exchangeIn is nameIn for an exchange, as the default one's name is empty.
+func (e *entry) exchangeIn(key string) string {
+	e.Need(key)
+	return e.Name(key)
 }
 
 // call gives the entry its name for people, if it has one.

@@ -8,9 +8,11 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/core/message"
 )
 
 //go:embed testdata/shop.json
@@ -110,7 +112,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		`{"queues": [{"name": "q"}, {"name": "q", "durable": false}]}`:                    `queue 'q' in vhost '/' (number 2 of "queues"): it is listed twice`,
 		`{"queues": [{"name": "q", "arguments": {"a": 1, "a": 2}}]}`:                      `has the key "a" twice`,
 		`{"vhosts": [{"name": "a"}, {"name": "b"}], "queues": [{"name": "q"}]}`:           `"vhost" is missing`,
-		`{"policies": [{"name": "p", "pattern": "", "definition": {"max-lengt": 1}}]}`:   `did you mean "max-length"?`,
+		`{"policies": [{"name": "p", "pattern": "", "definition": {"max-lengt": 1}}]}`:    `did you mean "max-length"?`,
 		`{"policies": [{"name": "p", "pattern": "", "definition": {}, "priority": 1.5}]}`: `"priority" must be a whole number`,
 		`{"bindings": [{"source": "x", "destination": "q", "destination_type": "z"}]}`:    "queue or exchange",
 	} {
@@ -152,6 +154,36 @@ func TestWhatHasNoCounterpartIsListed(t *testing.T) {
 	}
 	if diff := cmp.Diff([]int{1, 1, 0, 1, 1}, []int{len(d.Users), len(d.Policies), len(d.Exchanges), len(d.Queues), len(d.Bindings)}); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestEntriesWithoutANameAreRefused(t *testing.T) {
+	_, _, err := Parse([]byte(`{"vhosts": [{"name": ""}], "users": [{"name": ""}]}`), "")
+	if err == nil || !strings.Contains(err.Error(), `number 1 of "vhosts": "name" is empty`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestWhatClientsCanDeclareComesBack(t *testing.T) {
+	long := strings.Repeat("\xff", 255)
+	queue := func(name string) core.QueueDefinition {
+		return core.QueueDefinition{VHost: "/", QueueSpec: core.QueueSpec{Name: name, Durable: true, Args: message.Table(nil).Append("x-queue-type", message.String("classic"))}}
+	}
+	want := core.Definitions{
+		Queues:    []core.QueueDefinition{queue("\xfe"), queue("\xff"), queue(long)},
+		Exchanges: []core.ExchangeDefinition{{VHost: "/", ExchangeSpec: core.ExchangeSpec{Name: "caf\xe9", Kind: "direct"}}},
+		Bindings:  []core.Binding{{VHost: "/", BindingSpec: core.BindingSpec{Source: "caf\xe9", Destination: long, Key: "\x00\x80"}}},
+	}
+	got, skipped, err := Parse([]byte(written(t, want)), "")
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); err != nil || skipped != nil || diff != "" {
+		t.Errorf("got %v, skipped %v, and (-want +got):\n%s", err, skipped, diff)
+	}
+}
+
+func TestAnIdleArgumentOfAnExportStaysIdle(t *testing.T) {
+	d, skipped, err := Parse([]byte(`{"queues": [{"name": "q", "arguments": {"x-message-TTL": 1, "x-queue-type": "classic"}}]}`), "")
+	if file := written(t, d); err != nil || !strings.Contains(file, `"x-message-TTL":1`) || len(skipped) != 1 {
+		t.Errorf("got %s, skipped %v: %v", file, skipped, err)
 	}
 }
 

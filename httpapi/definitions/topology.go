@@ -29,7 +29,7 @@ func (p *parser) drop(e *entry, r resource, reason string) {
 }
 
 func (p *parser) exchange(e *entry) func() {
-	x := core.ExchangeDefinition{VHost: p.vhostOf(e), ExchangeSpec: rabbitjson.ReadExchange(e.object, e.nameIn("name"), true)}
+	x := core.ExchangeDefinition{VHost: p.vhostOf(e), ExchangeSpec: rabbitjson.ReadExchange(e.object, e.exchangeIn("name"), true)}
 	e.call("exchange", x.Name, x.VHost)
 	x.Args = reviveTimes(x.Args)
 	kind := x.Kind
@@ -52,14 +52,18 @@ func (p *parser) exchange(e *entry) func() {
 func (p *parser) queue(e *entry) func() {
 	spec := rabbitjson.ReadQueue(e.object, e.nameIn("name"), true)
 	q := core.QueueDefinition{VHost: p.vhostOf(e), QueueSpec: spec}
-	if e.call("queue", q.Name, q.VHost); e.Has("name") && q.Name == "" {
-		e.Fail(`"name" is empty`)
-	}
+	e.call("queue", q.Name, q.VHost)
 	q.Args = nil
+	// Brokers write the type into each queue that they export.
+	_, exported := spec.Args.Get(rabbitjson.QueueTypeArg)
+	var idle []string
 	for name, value := range reviveTimes(spec.Args).All() {
 		arg := string(name)
-		// Clients declare arguments in lower case, and any other would silently do nothing.
-		if lower := strings.ToLower(arg); core.IsQueueArg([]byte(lower)) {
+		// An argument in another case does nothing. Whoever typed it meant it, but one that
+		// did nothing at the last broker must not begin to drop messages.
+		if lower := strings.ToLower(arg); core.IsQueueArg([]byte(lower)) && exported && lower != arg {
+			idle = append(idle, arg)
+		} else if core.IsQueueArg([]byte(lower)) {
 			if _, twice := q.Args.Get(lower); twice {
 				e.Fail(`"arguments" has the key %q twice`, lower)
 			}
@@ -80,6 +84,9 @@ func (p *parser) queue(e *entry) func() {
 			p.drop(e, r, "a name that starts with amq. was made up by a broker, and cannot be declared")
 		default:
 			once(p, e, &p.result.Queues, q)
+			for _, arg := range idle {
+				p.skip("the effect of argument '"+arg+"' of "+e.name, "it is kept as it is, and only lower case has an effect")
+			}
 		}
 	}
 }
@@ -103,7 +110,7 @@ func typed(arg string, v message.Value) message.Value {
 
 func (p *parser) binding(e *entry) func() {
 	b := core.Binding{VHost: p.vhostOf(e), BindingSpec: core.BindingSpec{
-		Source: e.nameIn("source"), Destination: e.nameIn("destination"), Key: e.Short("routing_key"), Args: reviveTimes(e.Table("arguments")),
+		Source: e.exchangeIn("source"), Destination: e.nameIn("destination"), Key: e.Name("routing_key"), Args: reviveTimes(e.Table("arguments")),
 	}}
 	switch kind := e.Word("destination_type"); kind {
 	case "", "queue", "q":

@@ -7,8 +7,32 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/httpapi/api"
 	"github.com/warrenmq/warren/httpapi/internal/rabbitjson"
 )
+
+// The names that clients choose need not be text, and must come back byte for byte.
+type (
+	queueForm struct {
+		Name api.Value `json:"name"`
+		rabbitjson.Queue
+	}
+	exchangeForm struct {
+		Name api.Value `json:"name"`
+		rabbitjson.Exchange
+	}
+	bindingForm struct {
+		Source          api.Value `json:"source"`
+		VHost           string    `json:"vhost,omitempty"`
+		Destination     api.Value `json:"destination"`
+		DestinationType string    `json:"destination_type"`
+		RoutingKey      api.Value `json:"routing_key"`
+		Arguments       api.Table `json:"arguments"`
+	}
+)
+
+func exact(name string) api.Value { return api.Value{Value: message.String(name)} }
 
 // Write writes a file, with an entry a line. With oneVHost it names no vhost, so
 // that it can be imported into any.
@@ -36,17 +60,16 @@ func Write(w io.Writer, d core.Definitions, oneVHost bool) error {
 		p.VHost = in(p.VHost)
 		return rabbitjson.ShowPolicy(p)
 	})
-	writeList(out, "queues", d.Queues, func(q core.QueueDefinition) rabbitjson.Queue {
+	writeList(out, "queues", d.Queues, func(q core.QueueDefinition) queueForm {
 		q.Args = markTimes(q.Args)
-		return rabbitjson.ShowQueue(in(q.VHost), q.QueueSpec, "classic")
+		return queueForm{exact(q.Name), rabbitjson.ShowQueue(in(q.VHost), q.QueueSpec, "classic")}
 	})
-	writeList(out, "exchanges", d.Exchanges, func(x core.ExchangeDefinition) rabbitjson.Exchange {
+	writeList(out, "exchanges", d.Exchanges, func(x core.ExchangeDefinition) exchangeForm {
 		x.Args = markTimes(x.Args)
-		return rabbitjson.ShowExchange(in(x.VHost), x.ExchangeSpec)
+		return exchangeForm{exact(x.Name), rabbitjson.ShowExchange(in(x.VHost), x.ExchangeSpec)}
 	})
-	writeList(out, "bindings", d.Bindings, func(b core.Binding) rabbitjson.Binding {
-		b.Args = markTimes(b.Args)
-		return rabbitjson.ShowBinding(in(b.VHost), b.BindingSpec)
+	writeList(out, "bindings", d.Bindings, func(b core.Binding) bindingForm {
+		return bindingForm{exact(b.Source), in(b.VHost), exact(b.Destination), rabbitjson.DestinationType(b.ToExchange), exact(b.Key), api.Table(markTimes(b.Args))}
 	})
 	_, _ = out.WriteString("}\n")
 	return out.Flush()

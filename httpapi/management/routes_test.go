@@ -47,7 +47,7 @@ func TestQueuesAndExchanges(t *testing.T) {
 		{"PUT queues/none/q", "", 404, notFound},
 		{"PUT queues/%2F/%FF%00%22", `{"arguments": []}`, 201, ""},
 		{"GET queues/%2F/%FF%00%22?columns=name,durable", "", 200, `{"name":"\ufffd\u0000\"","durable":false}`},
-		{"GET definitions", "", 200, `\ufffd`},
+		{"GET definitions", "", 200, `{"name":{"$base64":"/wAi"},"vhost":"/",`},
 		{"PUT queues/%2F/%2E%2E", "", 201, ""},
 		{"GET queues/%2F/%2E%2E", "", 200, `"name":".."`},
 		{"POST queues/%2F/q", "", 405, "use GET, PUT, DELETE"},

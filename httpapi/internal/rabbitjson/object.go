@@ -165,8 +165,20 @@ func (o *Object) Text(name string) string {
 }
 
 // Short returns a string that AMQP can carry as a name or a key.
-func (o *Object) Short(name string) string {
-	text := o.Text(name)
+func (o *Object) Short(name string) string { return o.short(name, o.Text(name)) }
+
+// Name is Short for what clients choose, which need not be text: it also reads {"$base64": "..."}.
+func (o *Object) Name(name string) string {
+	var v api.Value
+	if raw := o.get(name); raw != nil && raw[0] == '{' && v.UnmarshalJSON(raw) == nil {
+		if data, ok := v.Text(); ok {
+			return o.short(name, string(data))
+		}
+	}
+	return o.Short(name)
+}
+
+func (o *Object) short(name, text string) string {
 	if len(text) > message.MaxShortString {
 		o.Fail("%q has %d bytes, over the limit of %d", name, len(text), message.MaxShortString)
 		return ""
