@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"net"
 
@@ -28,9 +29,11 @@ func (n *Node) ForgeAcks() {
 	})
 }
 
-// CheapenHandshakes leaves a secret's connections one key exchange, which is
-// written in assembly and so is not slowed by the race detector.
-func CheapenHandshakes(secret string) {
-	creds, _ := credentialsFor(secret)
+// Cheapen spares a secret the slow derivation, and leaves its connections one key
+// exchange, which is in assembly and so is not slowed by the race detector.
+func Cheapen(secret string) {
+	digest := sha256.Sum256([]byte(secret))
+	creds, _ := newCredentials(digest[:])
 	creds.config.CurvePreferences = []tls.CurveID{tls.CurveP256}
+	derived.Store(digest, creds)
 }

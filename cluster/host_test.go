@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	secret  = "a secret of some length"
-	minFree = 1 << 20
+	secret      = "a secret of some length"
+	wrongSecret = secret + "!"
+	minFree     = 1 << 20
 )
 
 // host is a machine: a disk, and a node that runs a core and a client while it leads.

@@ -25,6 +25,7 @@ func (w *world) runAlone(h *host) {
 // wantComplaint checks that each host logs the cause, and then leaves it at that.
 func (w *world) wantComplaint(phrase string, hosts ...*host) {
 	w.t.Helper()
+	defer w.rate.Store(w.rate.Swap(0))
 	time.Sleep(4500 * time.Millisecond)
 	for _, h := range hosts {
 		if h.log.count(phrase) == 0 {
@@ -187,7 +188,7 @@ func TestRefusals(t *testing.T) {
 	t.Parallel()
 	t.Run("wrong secret", func(t *testing.T) {
 		inWorld(t, "a b", func(w *world) {
-			w.hosts[1].config.Secret += "!"
+			w.hosts[1].config.Secret = wrongSecret
 			w.restore()
 			w.wantComplaint("secrets differ", w.hosts...)
 			w.wantNoCluster(w.hosts...)
@@ -207,14 +208,12 @@ func TestRefusals(t *testing.T) {
 	})
 	t.Run("another cluster", func(t *testing.T) {
 		inCluster(t, "a b c", func(w *world) {
-			w.rate.Store(0)
 			w.hosts[2].stop()
 			stranger := w.newHost("c", "c")
 			stranger.noCore.Store(true)
 			stranger.start()
 			w.wantComplaint("another cluster", w.hosts[0], stranger)
 			stranger.stop()
-			w.rate.Store(1)
 		})
 	})
 	t.Run("two with data", func(t *testing.T) {

@@ -48,21 +48,27 @@ func credentialsFor(secret string) (*credentials, error) {
 	if err != nil {
 		return nil, err
 	}
+	c, err := newCredentials(seed)
+	if err == nil {
+		derived.Store(digest, c)
+	}
+	return c, err
+}
+
+func newCredentials(seed []byte) (*credentials, error) {
 	key, template := ed25519.NewKeyFromSeed(seed), new(x509.Certificate)
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		return nil, err
 	}
-	c := &credentials{public: key.Public().(ed25519.PublicKey), config: &tls.Config{
+	return &credentials{public: key.Public().(ed25519.PublicKey), config: &tls.Config{
 		MinVersion:                  tls.VersionTLS13,
 		Certificates:                []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
 		ClientAuth:                  tls.RequireAnyClientCert,
 		InsecureSkipVerify:          true, // secure checks the key itself
 		SessionTicketsDisabled:      true,
 		DynamicRecordSizingDisabled: true,
-	}}
-	derived.Store(digest, c)
-	return c, nil
+	}}, nil
 }
 
 // secure shakes hands as tls.Client or tls.Server. The handshake proves that the

@@ -19,7 +19,10 @@ const (
 	patience  = time.Minute
 )
 
-func init() { cluster.CheapenHandshakes(secret) }
+func init() {
+	cluster.Cheapen(secret)
+	cluster.Cheapen(wrongSecret)
+}
 
 // world is a cluster under load, in a bubble.
 type world struct {
