@@ -97,9 +97,17 @@ func (ch *channel) handleHeader(payload []byte) error {
 	if size == 0 {
 		return ch.finishPublish(message.Build(c.route, props, nil))
 	}
+	if len(props) > uncountedProperties {
+		if err := ch.session.Reserve(len(props)); err != nil {
+			return err
+		}
+	}
 	c.stage, c.partial, c.missing = wantBody, message.Assemble(c.route, props), int(size)
 	return nil
 }
+
+// uncountedProperties is the size up to which those of a half-sent message are part of its channel's cost.
+const uncountedProperties = 512
 
 // growth is how far ahead of the bytes that have arrived a body is allocated.
 const growth = 8

@@ -29,6 +29,7 @@ var replyCodes = []struct {
 	{core.ErrPrecondition, wire.PreconditionFailed},
 	{core.ErrNotAllowed, wire.NotAllowed},
 	{core.ErrUnsupported, wire.NotImplemented},
+	{core.ErrExhausted, wire.ResourceError},
 }
 
 // translate gives an error of the core or the codec its reply code and text.
@@ -52,7 +53,7 @@ func translate(err error, cause wire.MethodID) *exception {
 // for ending its connection is one. A failed socket is not.
 func reportable(reason error) (*exception, bool) {
 	_, coded := errors.AsType[*wire.Error](reason)
-	if _, known := errors.AsType[*exception](reason); !coded && !known {
+	if _, known := errors.AsType[*exception](reason); !coded && !known && !errors.Is(reason, core.ErrExhausted) {
 		return nil, false
 	}
 	return translate(reason, 0), true

@@ -115,7 +115,7 @@ func TestBlockedPublisherIsNotReadAndNotTimedOut(t *testing.T) {
 		done := make(chan error, 1)
 		go func() { done <- second(r.Write(bytes.Repeat(published(1, toQ, persistent, noise(1000)), total))) }()
 		r.Expect(0, lowOnMemory)
-		for range 20 {
+		for range 10 {
 			expectHeartbeat(t, r)
 		}
 		bt.Equal(t, "writes that ended while blocked", len(done), 0)
@@ -126,6 +126,22 @@ func TestBlockedPublisherIsNotReadAndNotTimedOut(t *testing.T) {
 		synctest.Wait()
 		other, _ := p.connect(bt.Login{})
 		bt.Equal(t, "ready", ready(other, 1, "q"), 1+total)
+	})
+}
+
+func TestAnAbandonedTransactionDoesNotBlockOthersForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := startPiped(t, core.Options{MemoryLimit: tinyMemory})
+		r, _ := p.connect(hearsOfBlocks)
+		declare(r, 1, "q")
+		idle, _ := p.connect(bt.Login{})
+		hog(idle, tinyMemory)
+		r.Publish(1, toQ, nil, "held")
+		r.Expect(0, lowOnMemory)
+		time.Sleep(50 * time.Second)
+		idle.ExpectClose(506, "stopped in the middle of a message or transaction")
+		r.Expect(0, wire.ConnectionUnblocked{})
+		bt.Equal(t, "ready", ready(r, 1, "q"), 1)
 	})
 }
 
@@ -168,7 +184,7 @@ func TestMemoryFollowsTheBytesThatArrived(t *testing.T) {
 		r, _ := p.connect(hearsOfBlocks)
 		declare(r, 1, "q")
 		slow, _ := p.connect(bt.Login{})
-		slow.SendBytes(bt.Frames(1, toQ), wire.AppendHeader(nil, 1, nil, 100<<20), frame(wire.FrameBody, 1, "x"))
+		slow.SendBytes(bt.Frames(1, toQ), wire.AppendHeader(nil, 1, nil, 30<<20), frame(wire.FrameBody, 1, "x"))
 		synctest.Wait()
 		r.Publish(1, toQ, nil, "not blocked")
 		bt.Equal(t, "ready", ready(r, 1, "q"), 1)

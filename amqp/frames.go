@@ -104,6 +104,9 @@ func (s *stream) openChannel(number uint16, args []byte) error {
 	if err := new(wire.ChannelOpen).Decode(args); err != nil {
 		return err
 	}
+	if err := s.connection.core.CheckRoom(); err != nil {
+		return err
+	}
 	if err := s.connection.claimChannel(number); err != nil {
 		return err
 	}

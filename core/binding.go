@@ -95,6 +95,7 @@ func (b *binding) add() error {
 		b.source.bindings = make(map[bindingKey]*binding)
 	}
 	b.source.bindings[b.key()] = b
+	b.source.census.used.Add(b.footprint())
 	inbound := b.Target.inbound()
 	if *inbound == nil {
 		*inbound = make(bindingSet)
@@ -106,6 +107,7 @@ func (b *binding) add() error {
 // remove reports whether the source should now delete itself.
 func (b *binding) remove() (sourceUnused bool) {
 	b.source.index.Remove(&b.Binding)
+	b.source.census.used.Add(-b.footprint())
 	delete(b.source.bindings, b.key())
 	delete(*b.Target.inbound(), b)
 	return b.source.spec.AutoDelete && len(b.source.bindings) == 0
@@ -169,6 +171,9 @@ func (c *Connection) bind(w *work, spec BindingSpec, check accessCheck) error {
 	if existing := b.source.bindings[b.key()]; existing != nil {
 		w.mark = max(w.mark, existing.defined)
 		return nil
+	}
+	if err := v.topology().checkRoom(); err != nil {
+		return err
 	}
 	if err := b.add(); err != nil {
 		return err

@@ -92,7 +92,7 @@ func Open(options Options) (*Broker, error) {
 		vhosts:  make(map[string]*vhost),
 		users:   make(map[string]*user),
 	}
-	b.pressure.limit, b.pressure.logger = options.MemoryLimit, b.logger
+	b.pressure.init(options.MemoryLimit, b.logger)
 	options.Log.Logger = b.logger
 
 	var err error

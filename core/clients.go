@@ -78,6 +78,12 @@ func (c *Connection) Announce(info Client, evict func(reason string)) error {
 	if limit := v.status.Load().Limits.MaxConnections; limit != nil && len(v.connections) >= *limit {
 		return refuse(ErrNotAllowed, "access to vhost '%s' refused for user '%s': connection limit (%d) is reached", v.name, c.identity.Name, *limit)
 	}
+	if len(info.Properties) > SmallBytes {
+		if err := c.CheckRoom(); err != nil {
+			return err
+		}
+	}
+	v.broker.pressure.clients.used.Add(int64(len(info.Properties)))
 	c.client, v.connections[c] = announced, struct{}{}
 	v.broker.clients.add(c)
 	v.opened++
@@ -88,6 +94,9 @@ func (c *Connection) withdraw() {
 	if c.client != nil {
 		c.vhost.sessionsMu.Lock()
 		defer c.vhost.sessionsMu.Unlock()
+		if _, open := c.vhost.connections[c]; open {
+			c.vhost.broker.pressure.clients.used.Add(-int64(len(c.client.Properties)))
+		}
 		delete(c.vhost.connections, c)
 		c.vhost.broker.clients.remove(c)
 	}

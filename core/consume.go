@@ -85,7 +85,7 @@ func (s *Session) Consume(spec ConsumerSpec) error {
 		timeout: unset, lease: ceilMillis(spec.Lease), poll: spec.Poll, keepQueue: spec.Poll || spec.KeepQueue,
 		args: slices.Clone(spec.Args),
 	}
-	if err := c.readArgs(spec); err != nil {
+	if err := firstError(c.readArgs(spec), s.conn.CheckRoom()); err != nil {
 		return err
 	}
 	q, err := s.queueToConsume(w, spec)

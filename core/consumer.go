@@ -33,6 +33,7 @@ type Consumer struct {
 	heldShared    int     // of those, how many count against the session's limit
 	assigned      *[]item // waiting for the writer; nil when empty
 	assignedBytes int
+	frugal        bool      // memory was short when assigned was started
 	scheduled     bool      // the writer has been told, or will be
 	next, prev    *Consumer // among those that take turns; nil when out of turn
 
@@ -70,6 +71,9 @@ func (c *Consumer) ackTimeout() int64 {
 }
 
 func (c *Consumer) brimming() bool {
+	if c.frugal {
+		return c.assignedBytes+deliveryBytes*len(*c.assigned) >= SmallBytes/4
+	}
 	if c.poll {
 		return c.assignedBytes >= maxPollBytes
 	}
@@ -108,7 +112,7 @@ func (c *Consumer) unclaim() {
 
 func (q *queue) assign(w *work, c *Consumer, it *item) {
 	if c.assigned == nil {
-		c.assigned = getItems()
+		c.assigned, c.frugal = getItems(), c.session.out.Frugal() || !c.poll && w.broker.pressure.alarm.Load()
 	}
 	extend(c.assigned).set(it)
 	c.assignedBytes += it.weight()
@@ -139,6 +143,7 @@ func (q *queue) attach(c *Consumer) error {
 	}
 	// Its writer is told by the notice that starts it, and no sooner.
 	c.attached, c.scheduled = true, true
+	q.vhost.broker.pressure.clients.used.Add(c.footprint())
 	if n := len(q.consumers); n > 0 {
 		c.serial = q.consumers[n-1].serial + 1
 	}
@@ -159,6 +164,7 @@ func (q *queue) detach(w *work, c *Consumer) {
 		return
 	}
 	c.attached = false
+	q.vhost.broker.pressure.clients.used.Add(-c.footprint())
 	q.turns.remove(c)
 	c.session.shared.forget(c)
 	if q.unlist(c); q.heir == c {

@@ -54,7 +54,7 @@ func (c *Connection) declare(w *work, spec QueueSpec, named bool, check accessCh
 		w.mark = max(w.mark, q.defined)
 		return q, q.equivalent(c, spec)
 	}
-	if err := firstError(checkNewQueue(r, spec, wanted, named), c.mayForward(r, wanted.deadLetterExchange), v.status.Load().checkQueueLimit(r, v.queueCount())); err != nil {
+	if err := firstError(checkNewQueue(r, spec, wanted, named), c.mayForward(r, wanted.deadLetterExchange), v.status.Load().checkQueueLimit(r, v.queueCount()), v.topology().checkRoom()); err != nil {
 		return nil, err
 	}
 	spec.Args = slices.Clone(spec.Args)
@@ -160,6 +160,7 @@ func (v *vhost) addQueue(w *work, q *queue) {
 	q.follow(w, q.choose(v.policies.Load()))
 	q.usedAt = w.now()
 	v.queues[q.spec.Name], v.listing = q, nil
+	q.enrol()
 	if v.created++; q.logged {
 		w.records.Define(q.definition())
 	}

@@ -73,7 +73,10 @@ type remains struct {
 // close ends a locked queue and unlocks it. From here on it logs nothing, so the
 // caller's drop record comes last. It needs vhost.mu, and then vhost.unlock.
 func (q *queue) close(w *work) {
-	q.deleted = true
+	if q.deleted = true; q.enrolled {
+		q.vhost.topology().used.Add(-q.footprint())
+		q.enrolled = false
+	}
 	r := remains{queue: q, consumers: slices.Clone(q.consumers)}
 	for _, c := range slices.Backward(r.consumers) {
 		q.detach(w, c)

@@ -16,6 +16,9 @@ type outbox struct {
 // deliver runs on the writer: it collects what c's queue has assigned to it,
 // loads it, numbers it and hands it to the sink.
 func (s *Session) deliver(w *work, c *Consumer) {
+	if !s.mayDeliver(c) {
+		return
+	}
 	buffer := c.collect(w)
 	if buffer == nil {
 		return

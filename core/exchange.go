@@ -39,6 +39,7 @@ type exchange struct {
 
 	bindings map[bindingKey]*binding
 	inbound  bindingSet
+	census   *census // that counts it and its bindings
 }
 
 func (x *exchange) keyOnly() bool { return x.index == nil || x.delayed == nil && x.index.KeyOnly() }
@@ -89,7 +90,7 @@ func (s *Session) DeclareExchange(spec ExchangeSpec) error {
 	if err := checkNewName("exchange", spec.Name); err != nil {
 		return err
 	}
-	if err := s.conn.mayForward(r, x.alternate); err != nil {
+	if err := firstError(s.conn.mayForward(r, x.alternate), x.census.checkRoom()); err != nil {
 		return err
 	}
 	if v.installExchange(w, x); spec.Durable {
@@ -101,6 +102,7 @@ func (s *Session) DeclareExchange(spec ExchangeSpec) error {
 // installExchange needs vhost.mu, and a commit before that is unlocked.
 func (v *vhost) installExchange(w *work, x *exchange) {
 	x.follow(x.choose(v.policies.Load()))
+	x.census.used.Add(x.footprint())
 	if v.exchanges[x.spec.Name] = x; x.spec.Durable {
 		w.records.Define(x.definition())
 	}
@@ -121,13 +123,14 @@ func (v *vhost) addExchange(id store.ID, spec ExchangeSpec) (*exchange, error) {
 	x, err := v.newExchange(id, spec)
 	if err == nil {
 		v.exchanges[spec.Name] = x
+		x.census.used.Add(x.footprint())
 	}
 	return x, err
 }
 
 func (v *vhost) newExchange(id store.ID, spec ExchangeSpec) (*exchange, error) {
 	r := v.exchangeNamed(spec.Name)
-	x := &exchange{ref: v.ref(id), spec: spec, matching: spec.Kind}
+	x := &exchange{ref: v.ref(id), spec: spec, matching: spec.Kind, census: v.topology()}
 	if value, ok := spec.Args.Get(alternateArg); ok {
 		alternate, err := nameValue(value)
 		if err != nil {
@@ -217,6 +220,7 @@ func (v *vhost) dropExchanges(w *work, doomed ...*exchange) {
 			continue
 		}
 		delete(v.exchanges, x.spec.Name)
+		x.strikeOff()
 		if x.delayed != nil {
 			// Closed first, so that no message of its is logged after the drop.
 			x.delayed.mu.Lock()

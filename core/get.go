@@ -60,6 +60,12 @@ func (s *Session) get(c *Consumer) (bool, error) {
 		err = s.out.await(mark)
 		w = s.enter()
 	}
+	if err == nil && it.weight() > SmallBytes {
+		defer s.out.loading.Set(0)
+		defer s.out.countAnswers()
+		err = s.out.awaitLoading(it.weight())
+		w = s.enter()
+	}
 	n := notice{kind: gotNotice, mark: s.safeAt(w), last: uint64(remaining), consumer: c, item: it}
 	if err == nil {
 		n.data, err = w.present(q, it)

@@ -178,6 +178,7 @@ func (s *Session) pull(w *work) {
 		}
 		clear(w.notices)
 		w.notices = w.notices[:0]
+		s.out.unwritten.Add(weight)
 		s.out.unburden(weight)
 	}
 	if c != nil {

@@ -28,6 +28,7 @@ type Output struct {
 	holding          int64 // in half-sent messages and open transactions
 
 	pulling *work // of the goroutine that calls Pull
+	buffers
 
 	backlog     atomic.Int64 // bytes of answers that have not been pulled
 	interrupted atomic.Bool
@@ -65,6 +66,7 @@ func (o *Output) Flush() {
 	w.finish(inline)
 	mark := w.mark
 	w.release()
+	o.countAnswers()
 	if bulk {
 		// If no core is idle, the writers just woken run on this one, while the
 		// messages are still in its cache.
@@ -79,10 +81,14 @@ func (o *Output) Flush() {
 
 // Backlogged reports whether Flush would wait for the client to read. Any
 // goroutine may call it.
-func (o *Output) Backlogged() bool { return o.backlog.Load() > maxAnswerBacklog }
+func (o *Output) Backlogged() bool {
+	backlog := o.backlog.Load()
+	return backlog > maxAnswerBacklog || backlog > SmallBytes && o.answers.Cramped()
+}
 
 func (o *Output) unburden(bytes int64) {
-	if o.backlog.Add(-bytes)+bytes > maxAnswerBacklog {
+	if o.backlog.Add(-bytes)+bytes > SmallBytes {
+		o.countAnswers()
 		o.nudge()
 	}
 }
@@ -153,10 +159,7 @@ func (o *Output) Pull() bool {
 	if o.ready.len() == 0 {
 		o.awoken = false
 		o.mu.Unlock()
-		if o.pulling != nil {
-			o.pulling.release()
-			o.pulling = nil
-		}
+		o.rest()
 		return false
 	}
 	s := o.ready.pop()
@@ -168,4 +171,11 @@ func (o *Output) Pull() bool {
 	s.pull(o.pulling)
 	o.pulling.finish(false)
 	return true
+}
+
+func (o *Output) rest() {
+	if o.pulling != nil {
+		o.pulling.release()
+		o.pulling = nil
+	}
 }

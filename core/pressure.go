@@ -27,8 +27,37 @@ type pressure struct {
 	// During an alarm one output at a time may, so that all finish and few grow.
 	favoured atomic.Pointer[Output]
 
+	answers atomic.Int64 // the part of used that clients have not read
+
+	// Beside the messages. unfinished repeats a part of used, to find who is stalled.
+	inbound, outbound, unfinished share
+	topology, clients             census
+
 	mu     sync.Mutex
 	relief chan struct{}
+}
+
+// maxOverhead is more than a message takes beside its body.
+const maxOverhead = 2 << 20
+
+// leastShared is the memory limit below which the parts shrink no further.
+const leastShared = 256 << 20
+
+func (p *pressure) init(limit int64, logger *slog.Logger) {
+	p.limit, p.logger = limit, logger
+	p.inbound.limit, p.inbound.stall = p.eighth(), "has stopped in the middle of a frame"
+	p.outbound.limit, p.outbound.stall = p.eighth(), "has stopped reading"
+	p.unfinished.scarce, p.unfinished.stall = p.alarm.Load, "has stopped in the middle of a message or transaction"
+	p.inbound.patience, p.outbound.patience, p.unfinished.patience = 5, 5, 60
+	p.topology.limit, p.topology.kinds = 2*p.eighth(), "queues, exchanges and bindings"
+	p.clients.limit, p.clients.kinds = p.eighth(), "channels and consumers"
+}
+
+// eighth is also the most that one message or transaction may take.
+func (p *pressure) eighth() int64 { return max(p.limit, leastShared) / 8 }
+
+func (p *pressure) tooLarge(what string) error {
+	return refuse(ErrTooLarge, "%s is larger than %d bytes, the most that --memory-limit has room for", what, p.eighth())
 }
 
 // tight reports whether new messages, of about this size, should go to disk.
@@ -50,7 +79,17 @@ func (p *pressure) charge(bytes int64) {
 		p.alarm.Store(!p.alarm.Load())
 	}
 	p.mu.Unlock()
+	p.unfinished.review()
 	p.relieve()
+}
+
+// chargeAnswers counts unread answers as messages. One that is finished and then returned
+// frees nothing, so nobody is favoured while there are many.
+func (p *pressure) chargeAnswers(bytes int64) {
+	p.charge(bytes)
+	if now := p.answers.Add(bytes); now <= p.eighth() && now-bytes > p.eighth() {
+		p.relieve()
+	}
 }
 
 // relieve has everyone who is blocked try again.
@@ -90,29 +129,48 @@ func (b *Broker) holdBack(memory, disk bool) error {
 // holdBack is Broker.holdBack for a publish that takes memory.
 func (o *Output) holdBack(disk bool) error {
 	p := &o.broker.pressure
-	for {
-		err := o.broker.holdBack(true, disk)
-		if err == nil || o.holding == 0 {
-			return err
-		}
-		// The error has its channel already, so it hears if the turn ends after this look.
-		switch favoured := p.favoured.Load(); {
-		case favoured == o || favoured == nil && p.favoured.CompareAndSwap(nil, o):
-			return o.broker.holdBack(false, disk)
-		case favoured != nil:
-			return err
-		}
+	err := o.broker.holdBack(true, disk)
+	// The error has its channel already, so it hears if the turn ends after this look.
+	if err == nil || o.holding == 0 || p.answers.Load() > p.eighth() || !o.favour() {
+		return err
 	}
+	if p.alarm.Load() && o.holding > p.eighth()+maxOverhead {
+		return refuse(ErrExhausted, "half-sent messages and open transactions take more than --memory-limit has room for")
+	}
+	return o.broker.holdBack(false, disk)
 }
 
-// hold counts bytes that the output's sessions keep for a publish to come.
+// favour reports whether it is the output's turn, which it takes if it is nobody's.
+func (o *Output) favour() bool {
+	p := &o.broker.pressure
+	if p.favoured.CompareAndSwap(nil, o) {
+		o.countUnfinished()
+	}
+	return p.favoured.Load() == o
+}
+
+// countUnfinished goes in steps, to spare small publishes a lock. Less than one
+// step keeps nobody waiting, unless it has the turn.
+func (o *Output) countUnfinished() {
+	const step = 64 << 10
+	bytes := o.holding / step * step
+	if o.holding > 0 && o.broker.pressure.favoured.Load() == o {
+		bytes += step
+	}
+	o.unfinished.Touch()
+	o.unfinished.Set(bytes)
+}
+
+// hold counts bytes that the output's sessions keep for a publish to come. They count
+// twice, since growing them and moving them to disk both make a copy.
 func (o *Output) hold(bytes int64) {
 	if bytes == 0 {
 		return
 	}
 	p := &o.broker.pressure
 	o.holding += bytes
-	if p.charge(bytes); o.holding == 0 && p.favoured.CompareAndSwap(o, nil) {
+	o.countUnfinished()
+	if p.charge(2 * bytes); o.holding == 0 && p.favoured.CompareAndSwap(o, nil) {
 		p.relieve()
 	}
 }

@@ -37,12 +37,22 @@ func (s *Session) CheckSize(bytes uint64) error {
 	if limit := s.out.broker.options.MaxMessageBytes; bytes > uint64(limit) {
 		return refuse(ErrTooLarge, "message size %d is larger than configured max size %d (--max-message-size)", bytes, limit)
 	}
+	if p := &s.out.broker.pressure; bytes > uint64(p.eighth()) {
+		return p.tooLarge("the message")
+	}
 	return nil
 }
 
 // Reserve counts memory for a message that arrives in parts, until it is
 // published. The error may be a *Blocked.
 func (s *Session) Reserve(bytes int) error {
+	// A body is in memory until it is committed, though no longer counted.
+	if b := s.out.broker; b.log.Uncommitted() > b.pressure.eighth() && !b.log.Full() {
+		s.out.Flush()
+		if err := s.out.await(b.log.Begin().End()); err != nil {
+			return err
+		}
+	}
 	if err := s.out.holdBack(false); err != nil {
 		return err
 	}

@@ -36,6 +36,7 @@ type queue struct {
 	durable  bool         // it makes every message persistent
 	defined  journal.Mark // of its definition
 	inbound  bindingSet   // guarded by vhost.mu
+	enrolled bool         // in the census; guarded by vhost.mu
 
 	// What it is for, if it is not an ordinary queue.
 	stream  *stream   // it keeps messages for readers

@@ -79,6 +79,9 @@ func (q *queue) openReader(w *work, args message.Table) (*queue, error) {
 	if reader := q.stream.groups[group]; reader != nil {
 		return reader, nil
 	}
+	if err := v.topology().checkRoom(); err != nil {
+		return nil, err
+	}
 	reader := q.addReader(v.broker.newID(), group)
 	if reader.lastSeq = start - 1; reader.logged {
 		w.records.Define(reader.groupDefinition(group))
@@ -92,6 +95,7 @@ func (q *queue) openReader(w *work, args message.Table) (*queue, error) {
 func (q *queue) addReader(id store.ID, group string) *queue {
 	reader := q.vhost.newQueue(id, QueueSpec{Name: q.spec.Name, Durable: group != "", AutoDelete: group == ""}, q.settings.forReader(group != ""))
 	reader.source = q
+	reader.enrol()
 	if q.stream.readers[id] = reader; group != "" {
 		q.stream.groups[group] = reader
 	}

@@ -175,6 +175,7 @@ func (r *recovery) addQueue(q *queue) {
 		r.records.Define(older.definition())
 	}
 	r.queues[q.ref.ID], v.queues[q.spec.Name] = q, q
+	q.enrol()
 }
 
 func recoveredName(id store.ID) string { return fmt.Sprintf("recovered-%d", id) }

@@ -50,6 +50,7 @@ type Session struct {
 // NewSession opens a session whose results go to sink, through out.
 func (c *Connection) NewSession(out *Output, sink Sink) *Session {
 	s := &Session{conn: c, out: out, sink: sink}
+	out.broker.pressure.clients.used.Add(sessionBytes)
 	if expires := c.identity.expires; !expires.IsZero() {
 		s.mu.Lock()
 		s.expiry = time.AfterFunc(time.Until(expires), func() {
@@ -137,6 +138,7 @@ func (s *Session) shut(w *work) bool {
 		return false
 	}
 	s.closed = true
+	s.out.broker.pressure.clients.used.Add(-sessionBytes)
 	consumers := s.consumers.list
 	s.consumers = consumerSet{}
 	for i := range s.unacked.len() {

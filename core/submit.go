@@ -8,8 +8,8 @@ import (
 	"github.com/warrenmq/warren/core/store"
 )
 
-// ErrExhausted says that there is no room for another job or idempotency key
-// until old ones have expired.
+// ErrExhausted says that the memory limit has no room for another object of some
+// kind until old ones have gone.
 var ErrExhausted = errors.New("exhausted")
 
 // checkRoom keeps jobs and idempotency keys to a sixth of the memory each.

@@ -42,6 +42,9 @@ func (tx *Tx) Publish(m message.Message, mandatory bool) error {
 	if limit := w.broker.options.MaxTxBytes; s.txBytes+size > limit {
 		return refuse(ErrPrecondition, "open transaction is larger than the limit of %d bytes (--max-transaction-size)", limit)
 	}
+	if p := &w.broker.pressure; s.txBytes+size > p.eighth()+maxOverhead {
+		return p.tooLarge("the open transaction")
+	}
 	var p publication
 	r, err := s.route(w, &tx.staged, m, &p)
 	if err != nil {

@@ -162,6 +162,9 @@ func (v *vhost) demolish(w *work) {
 		q.mu.Lock()
 		q.close(w)
 	}
+	for _, x := range v.exchanges {
+		x.strikeOff()
+	}
 	v.deleted += uint64(v.queueCount())
 	v.queues, v.exchanges, v.replyQueues, v.listing = map[string]*queue{}, map[string]*exchange{}, 0, nil
 	clear(v.webhooks)

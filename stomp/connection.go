@@ -50,6 +50,8 @@ func newConnection(s *Server, conn net.Conn, peer transports.Peer) *connection {
 func (c *connection) Fail(err error) {
 	if errors.Is(err, transports.ErrSilent) {
 		err = failf(titleSilent, "nothing has come from the client for over two of the agreed heart-beat intervals")
+	} else if errors.Is(err, core.ErrExhausted) {
+		err = translate(err)
 	}
 	c.link.Interrupt(err)
 }

@@ -41,6 +41,7 @@ var titles = []struct {
 	{core.ErrPrecondition, "precondition_failed"},
 	{core.ErrNotAllowed, "not_allowed"},
 	{core.ErrUnsupported, "not_implemented"},
+	{core.ErrExhausted, "resource_error"},
 	{wire.ErrCommand, titleCommand},
 	{wire.ErrMalformed, titleFrame},
 	{wire.ErrHeadSize, titleTooLarge},

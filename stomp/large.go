@@ -9,7 +9,7 @@ import (
 )
 
 // largeSend is a SEND whose body comes in pieces. Only the first piece and the
-// publish can be blocked, so parked input always starts with a frame.
+// publish can be parked, so parked input always starts with a frame.
 type largeSend struct {
 	message.Assembly
 	head    int // bytes before the body
@@ -41,7 +41,11 @@ func (c *connection) grow(l *largeSend, piece []byte) error {
 			size = min(l.head+l.length, 8*(have+pieceBytes))
 		}
 		size = max(size, l.Cap()+1)
-		if err := c.session.Reserve(size - l.Cap()); err != nil {
+		fresh := size - l.Cap()
+		if l != c.large {
+			fresh = size // with the headers
+		}
+		if err := c.session.Reserve(fresh); err != nil {
 			return err
 		}
 		l.Resize(size)
@@ -54,10 +58,19 @@ func (c *connection) continueLarge(f *wire.Frame) error {
 	if c.large == nil {
 		return core.ErrClosed // which is what its first piece met
 	}
-	if err := c.grow(c.large, f.Body); err != nil || f.More {
-		return err
+	for {
+		err := c.grow(c.large, f.Body)
+		// No ack can come in the middle of a body, so there is nothing to read on for.
+		if blocked, ok := errors.AsType[*core.Blocked](err); ok {
+			if err = c.link.Await(blocked); err == nil {
+				continue
+			}
+		}
+		if err != nil || f.More {
+			return err
+		}
+		return c.finishLarge()
 	}
-	return c.finishLarge()
 }
 
 // finishLarge publishes the message that is complete, if any. If that is blocked

@@ -47,6 +47,14 @@ func (b *Batch) Share(data []byte) {
 // Len returns the number of bytes queued, shared ones included.
 func (b *Batch) Len() int { return len(b.Buf) + b.sharedBytes }
 
+// footprint is the memory that the batch holds while it waits for the socket.
+func (b *Batch) footprint() int {
+	if b.Len() <= smallBytes {
+		return b.Len() // see send
+	}
+	return cap(b.Buf) + b.sharedBytes
+}
+
 var batches, coalescers sync.Pool
 
 func borrowBatch() *Batch {
@@ -98,8 +106,22 @@ func (b *Batch) advance(n int) {
 	}
 }
 
-// send writes all that is unsent, blocking if it must.
+// send writes all that is unsent, blocking if it must, and gives the batch back. A small
+// one goes back first, so that a client that has stopped reading holds little.
 func (b *Batch) send(conn net.Conn) error {
+	if b.Len() > smallBytes || len(b.unsent) == 0 {
+		defer returnBatch(b)
+		return b.write(conn)
+	}
+	small := borrowBuffer(smallBytes)
+	defer returnBuffer(small)
+	n, _ := b.unsent.Read(small) // it all fits
+	returnBatch(b)
+	_, err := conn.Write(small[:n])
+	return err
+}
+
+func (b *Batch) write(conn net.Conn) error {
 	switch len(b.unsent) {
 	case 0:
 		return nil

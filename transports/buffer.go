@@ -1,15 +1,20 @@
 package transports
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/warrenmq/warren/core"
+)
 
 // The sizes of pooled read buffers.
 const (
-	smallBytes    = 4 << 10   // to wait with
-	standardBytes = 96 << 10  // a full read after the remains of an ordinary frame
-	largeBytes    = 512 << 10 // several frames of 128 KiB, so that remains are seldom moved
+	smallBytes    = core.SmallBytes // to wait with
+	frameBytes    = 136 << 10       // any one frame, while memory is short
+	standardBytes = 96 << 10        // a full read after the remains of an ordinary frame
+	largeBytes    = 512 << 10       // several frames of 128 KiB, so that remains are seldom moved
 )
 
-var smallBuffers, standardBuffers, largeBuffers sync.Pool
+var smallBuffers, standardBuffers, frameBuffers, largeBuffers sync.Pool
 
 // borrowBuffer returns a buffer of at least n bytes.
 func borrowBuffer(n int) []byte {
@@ -18,6 +23,8 @@ func borrowBuffer(n int) []byte {
 		return borrow[[smallBytes]byte](&smallBuffers)[:]
 	case n <= standardBytes:
 		return borrow[[standardBytes]byte](&standardBuffers)[:]
+	case n == frameBytes:
+		return borrow[[frameBytes]byte](&frameBuffers)[:]
 	case n <= largeBytes:
 		return borrow[[largeBytes]byte](&largeBuffers)[:]
 	}
@@ -30,6 +37,8 @@ func returnBuffer(b []byte) {
 		smallBuffers.Put((*[smallBytes]byte)(b))
 	case standardBytes:
 		standardBuffers.Put((*[standardBytes]byte)(b))
+	case frameBytes:
+		frameBuffers.Put((*[frameBytes]byte)(b))
 	case largeBytes:
 		largeBuffers.Put((*[largeBytes]byte)(b))
 	}

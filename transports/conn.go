@@ -13,6 +13,7 @@ import (
 type tcpConn struct {
 	*net.TCPConn
 	limit  *ConnLimit
+	bytes  int64 // that it counts as
 	closed atomic.Bool
 	early  []byte // the client's bytes that were read while looking for a PROXY header
 }
@@ -35,7 +36,7 @@ func (c *tcpConn) WriteTo(w io.Writer) (int64, error) {
 
 func (c *tcpConn) Close() error {
 	if !c.closed.Swap(true) {
-		c.limit.Release()
+		c.limit.leave(c.bytes)
 	}
 	return c.TCPConn.Close()
 }

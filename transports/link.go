@@ -41,6 +41,8 @@ type Link struct {
 	parking *parking // nil unless frames are parked
 	blocked bool     // the protocol has been told so
 
+	parkedClaim *core.Claim
+
 	listening atomic.Bool
 	finishing atomic.Bool
 	reason    atomic.Pointer[error] // why Run is to end; set under mu
@@ -58,6 +60,8 @@ func NewLink(conn net.Conn, broker *core.Broker, protocol Protocol, heart *Heart
 	l := &Link{conn: conn, protocol: protocol, reader: NewReader(conn), heart: heart, pokes: make(chan struct{}, 1)}
 	l.writer = NewWriter(conn, (*linkSource)(l), protocol.Fail)
 	l.out = broker.NewOutput(l.writer)
+	l.reader.claim, l.parkedClaim = l.out.Bound((*linkHolder)(l))
+	l.reader.out = l.out
 	return l
 }
 
@@ -71,20 +75,32 @@ func (l *Link) Batch() *Batch { return l.batch }
 // Consume it serves a handshake before Run and a farewell after it.
 func (l *Link) Unread() []byte { return l.unread }
 
-// Read blocks until there are more unread bytes.
+// Read blocks until there are more unread bytes, or it is worth trying again.
 func (l *Link) Read() (err error) {
 	l.listening.Store(true)
 	l.unread, err = l.reader.Fill()
 	if l.listening.Store(false); err == nil {
 		l.heart.heard.Store(true)
 	}
-	return err
+	if err != errNoRoom {
+		return err
+	}
+	if l.reason.Load() != nil {
+		return os.ErrDeadlineExceeded // as for a read that is interrupted
+	}
+	<-l.pokes
+	return nil
 }
+
+// leastProgress is more bytes than heartbeats take.
+const leastProgress = 256
 
 // Consume drops the first n unread bytes.
 func (l *Link) Consume(n int) {
 	l.reader.Consume(n)
-	l.unread = l.unread[n:]
+	if l.unread = l.unread[n:]; n >= leastProgress {
+		l.out.Received()
+	}
 }
 
 // Interrupt ends Run, and any wait of its sessions, for the first reason given.
@@ -110,6 +126,15 @@ func (l *Link) Finish() {
 
 func (l *Link) pokeLocked() {
 	_ = l.conn.SetReadDeadline(time.Unix(1, 0)) // a dead conn fails its read anyway
+	(*linkHolder)(l).Room()
+}
+
+type linkHolder Link
+
+func (l *linkHolder) Awaited() bool     { return l.listening.Load() && l.heart.parked.Load() == 0 }
+func (l *linkHolder) Shed(reason error) { l.protocol.Fail(reason) }
+
+func (l *linkHolder) Room() {
 	select {
 	case l.pokes <- struct{}{}:
 	default:
@@ -131,6 +156,7 @@ func (l *Link) Run() error {
 		}
 		// Not reading is what holds a blocked publisher back.
 		if l.parkingFull() {
+			l.unread = l.reader.shrink()
 			<-l.pokes
 			continue
 		}
@@ -186,6 +212,7 @@ func (l *Link) Close(last []byte, farewell func()) {
 		farewell()
 	}
 	l.reader.Release()
+	l.out.Release()
 	if said {
 		CloseGently(l.conn, time.Now().Add(CloseTimeout/2))
 	} else {
@@ -208,10 +235,14 @@ func (l *linkSource) Fill(b *Batch) {
 	if finished {
 		return
 	}
-	before := b.Len()
-	l.batch = b
-	for b.Len() < BatchBytes && l.out.Pull() {
+	before, most := b.Len(), BatchBytes
+	if l.out.Sending(0); l.out.Frugal() {
+		most = before + smallBytes/4
 	}
+	l.batch = b
+	for b.Len() < most && l.out.Pull() {
+	}
+	l.out.Sending(b.footprint())
 	if l.batch = nil; b.Len() > before {
 		l.heart.spoke.Store(true)
 	}

@@ -32,6 +32,8 @@ type ListenConfig struct {
 	HandshakeTimeout time.Duration
 	// Limit defaults to NewConnLimit(0).
 	Limit *ConnLimit
+	// ConnBytes is what each connection counts as, before TLS, if the Handler is not a Link's.
+	ConnBytes int64
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 }
@@ -63,6 +65,9 @@ func Listen(cfg ListenConfig) (*Listener, error) {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default()).With("listener", socket.Addr().String())
 	if cfg.Limit == nil {
 		cfg.Limit = NewConnLimit(0)
+	}
+	if cfg.ConnBytes = cmp.Or(cfg.ConnBytes, plainConnBytes); cfg.TLS != nil {
+		cfg.ConnBytes += tlsConnBytes
 	}
 	l := &Listener{cfg: cfg, socket: socket}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
@@ -127,13 +132,13 @@ func (l *Listener) Wait() { l.handlers.Wait() }
 
 func (l *Listener) admit(socket *net.TCPConn, h Handler) {
 	peer := Peer{Remote: addrPort(socket.RemoteAddr()), Local: addrPort(socket.LocalAddr()), Transport: "tcp"}
-	if !l.cfg.Limit.Acquire() {
-		l.refusals.Warn(l.cfg.Logger, "connection refused: the connection limit is reached",
-			slog.Int("limit", l.cfg.Limit.Max()), slog.Any("remote", peer.Remote))
+	if err := l.cfg.Limit.admit(l.cfg.ConnBytes); err != nil {
+		l.refusals.Warn(l.cfg.Logger, "connection refused: "+err.Error(),
+			slog.Int("limit", l.cfg.Limit.Max()), slog.Int("open", l.cfg.Limit.Open()), slog.Any("remote", peer.Remote))
 		_ = socket.Close()
 		return
 	}
-	conn := &tcpConn{TCPConn: socket, limit: l.cfg.Limit}
+	conn := &tcpConn{TCPConn: socket, limit: l.cfg.Limit, bytes: l.cfg.ConnBytes}
 	proxied := trusts(l.cfg.TrustedProxies, peer.Remote.Addr())
 	if !proxied && l.cfg.TLS == nil {
 		l.handlers.Go(func() { h(conn, peer) })

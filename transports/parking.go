@@ -4,7 +4,8 @@ import "github.com/warrenmq/warren/core"
 
 // maxParkedBytes is how much input a connection sets aside before those of its
 // links that have parked any stop reading.
-const maxParkedBytes = 1 << 20
+// It is less while many connections are blocked.
+const maxParkedBytes, crampedParkedBytes = 1 << 20, 32 << 10
 
 // parking holds a blocked publish and the frames that must stay behind it. The
 // protocol lets acks go past: a worker that publishes and consumes on one socket
@@ -34,6 +35,23 @@ func (l *Link) Park(frames []byte, blocked *core.Blocked) {
 func (l *Link) ParkBehind(frames []byte) {
 	l.parking.frames = append(l.parking.frames, frames...)
 	l.heart.parked.Add(int64(len(frames)))
+	l.parkedClaim.Set(int64(cap(l.parking.frames)))
+}
+
+// Await waits for relief without reading on. It is for Handle, where nothing that
+// could go past is to be expected.
+func (l *Link) Await(blocked *core.Blocked) error {
+	l.out.Flush()
+	l.protocol.Blocked(blocked.Reason)
+	defer l.protocol.Blocked("")
+	for l.reason.Load() == nil {
+		select {
+		case <-blocked.Relief:
+			return nil
+		case <-l.pokes:
+		}
+	}
+	return *l.reason.Load()
 }
 
 func (l *Link) awaitRelief(p *parking) {
@@ -48,7 +66,13 @@ func (l *Link) awaitRelief(p *parking) {
 	}
 }
 
-func (l *Link) parkingFull() bool { return l.parking != nil && l.heart.parked.Load() >= maxParkedBytes }
+func (l *Link) parkingFull() bool {
+	if l.parking == nil {
+		return false
+	}
+	parked := l.heart.parked.Load()
+	return parked >= maxParkedBytes || parked >= crampedParkedBytes && l.parkedClaim.Cramped() || l.parkedClaim.Exhausted()
+}
 
 func (l *Link) leaveParking() {
 	if p := l.parking; p != nil {
@@ -70,6 +94,7 @@ func (l *Link) unpark() error {
 	l.protocol.Resume()
 	_, err := l.protocol.Handle(p.frames)
 	if l.parking == nil {
+		l.parkedClaim.Set(0)
 		l.blocked = false
 		l.protocol.Blocked("")
 	}

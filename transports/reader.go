@@ -1,12 +1,18 @@
 package transports
 
 import (
+	"errors"
 	"net"
 	"syscall"
+
+	"github.com/warrenmq/warren/core"
 )
 
 // readBytes is the least room offered to a read on a busy connection.
 const readBytes = 64 << 10
+
+// errNoRoom says that a frame has outgrown the small buffer, and must wait for a larger one.
+var errNoRoom = errors.New("no room for a read buffer")
 
 // Reader reads a connection in large pieces for a parser that works in place.
 // It is for one goroutine. Read deadlines and Close on the connection interrupt it.
@@ -18,6 +24,11 @@ type Reader struct {
 	buf        []byte // borrowed, or nil
 	start, end int    // buf[start:end] is unconsumed
 	err        error  // from the last read, not yet reported
+
+	// Of a link's reader, whose buffer is counted.
+	out   *core.Output
+	claim *core.Claim
+	busy  bool // a recent read would not have left much of a small buffer
 }
 
 // NewReader takes over all reading from conn.
@@ -62,6 +73,20 @@ func (r *Reader) Consume(n int) {
 func (r *Reader) Release() {
 	returnBuffer(r.buf)
 	r.buf, r.start, r.end = nil, 0, 0
+	r.claim.Set(0)
+}
+
+// shrink gives back what memory it can for a wait, and returns the unconsumed bytes.
+func (r *Reader) shrink() []byte {
+	switch left := r.end - r.start; {
+	case left == 0:
+		r.Release()
+	case left < smallBytes && len(r.buf) > smallBytes:
+		r.moveTo(smallBytes)
+	case left <= frameBytes && len(r.buf) > frameBytes && r.claim.Cramped():
+		r.moveTo(frameBytes)
+	}
+	return r.buf[r.start:r.end:r.end]
 }
 
 func hasEarlyBytes(conn net.Conn) bool {
@@ -72,18 +97,16 @@ func hasEarlyBytes(conn net.Conn) bool {
 // tryRead reports false if the socket has nothing, having given back what
 // memory it can for the wait.
 func (r *Reader) tryRead(fd uintptr) bool {
-	r.makeRoom()
-	var n int
-	n, r.err = readNow(fd, r.buf[r.end:])
-	r.end += n
-	if n > 0 || r.err != nil {
+	if r.err = r.makeRoom(); r.err != nil {
 		return true
 	}
-	if left := r.end - r.start; left == 0 {
-		r.Release()
-	} else if left <= smallBytes {
-		r.moveTo(smallBytes)
+	var n int
+	n, r.err = readNow(fd, r.buf[r.end:])
+	if r.end += n; n > 0 || r.err != nil {
+		r.busy = n >= smallBytes/2 || r.end == len(r.buf)
+		return true
 	}
+	r.shrink()
 	return false
 }
 
@@ -96,20 +119,30 @@ func (r *Reader) readBlocking() {
 	case r.start == r.end:
 		r.start, r.end = 0, 0
 	case len(r.buf) != smallBytes || r.end == smallBytes:
-		r.makeRoom()
+		r.busy = true
+		if r.err = r.makeRoom(); r.err != nil {
+			return
+		}
 	}
 	var n int
 	n, r.err = r.conn.Read(r.buf[r.end:])
 	r.end += n
 }
 
-// makeRoom leaves at least readBytes free after the unconsumed bytes.
-func (r *Reader) makeRoom() {
-	left := r.end - r.start
+// makeRoom leaves at least readBytes free after the unconsumed bytes. A counted reader
+// keeps to a small buffer while that is enough, or as long as it can if memory is short.
+func (r *Reader) makeRoom() error {
+	left, cramped := r.end-r.start, r.claim.Cramped()
 	if left == 0 {
 		r.start, r.end = 0, 0
 	}
 	switch {
+	case left < smallBytes && (cramped || r.claim != nil && !r.busy):
+		r.fit(smallBytes)
+	case cramped && len(r.buf) == smallBytes && !r.out.ClaimInput(frameBytes):
+		return errNoRoom
+	case cramped && left < frameBytes:
+		r.fit(frameBytes)
 	case len(r.buf) > largeBytes && left <= largeBytes/4: // a huge frame has passed
 		r.moveTo(left + readBytes)
 	case len(r.buf)-r.end >= readBytes:
@@ -118,6 +151,16 @@ func (r *Reader) makeRoom() {
 	default: // doubling keeps the copying of a huge frame linear
 		r.moveTo(max(left+readBytes, 2*left))
 	}
+	return nil
+}
+
+// fit puts the unconsumed bytes at the start of a buffer of this size.
+func (r *Reader) fit(size int) {
+	if len(r.buf) != size {
+		r.moveTo(size)
+	} else if r.start > 0 {
+		r.start, r.end = 0, copy(r.buf, r.buf[r.start:r.end])
+	}
 }
 
 func (r *Reader) moveTo(size int) {
@@ -125,4 +168,5 @@ func (r *Reader) moveTo(size int) {
 	n := copy(buf, r.buf[r.start:r.end])
 	returnBuffer(r.buf)
 	r.buf, r.start, r.end = buf, 0, n
+	r.claim.Set(int64(len(buf)))
 }

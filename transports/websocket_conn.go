@@ -62,7 +62,6 @@ func (c *webSocketConn) pong(payload []byte) {
 // Write makes one system call, however many messages it cuts p into.
 func (c *webSocketConn) Write(p []byte) (int, error) {
 	b := borrowBatch()
-	defer returnBatch(b)
 	for rest := p; len(rest) > 0; {
 		message, op := rest, ws.OpBinary
 		if c.cut != nil {
@@ -103,7 +102,7 @@ func (c *webSocketConn) appendFrame(b *Batch, op ws.OpCode, payload []byte) {
 	ws.Cipher(b.Buf[len(b.Buf)-len(payload):], header.Mask, 0)
 }
 
-// send needs the writing lock. Nothing may follow a frame that was cut short.
+// send takes over b, and needs the writing lock. Nothing may follow a frame that was cut short.
 func (c *webSocketConn) send(b *Batch) error {
 	if c.closed {
 		return net.ErrClosed
@@ -115,9 +114,9 @@ func (c *webSocketConn) send(b *Batch) error {
 }
 
 func (c *webSocketConn) writeControl(op ws.OpCode, payload []byte) error {
-	var b Batch
-	c.appendFrame(&b, op, payload)
-	return c.send(&b)
+	b := borrowBatch()
+	c.appendFrame(b, op, payload)
+	return c.send(b)
 }
 
 func (c *webSocketConn) writeClose() error {

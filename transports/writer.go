@@ -195,8 +195,9 @@ func growStack(i int) byte {
 func (w *Writer) writeLoop() {
 	growStack(0)
 	for {
-		if w.batch != nil { // on the first pass, what Flush left
-			if err := w.batch.send(w.conn); err != nil {
+		if batch := w.batch; batch != nil { // on the first pass, what Flush left
+			w.batch = nil
+			if err := batch.send(w.conn); err != nil {
 				w.fail(err)
 				return
 			}

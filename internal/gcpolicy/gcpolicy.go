@@ -17,6 +17,9 @@ const (
 	growthPercent = 50
 	ballastBytes  = 64 << 20
 
+	// The runtime's limit is soft: what is allocated during a collection comes on top.
+	aimPercent = 75
+
 	// Memory goes back to the system in the first quiet period after a busy one.
 	period     = time.Second
 	quietBytes = 256 << 10
@@ -30,7 +33,7 @@ func Run(ctx context.Context, limit int64) {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		ballast = make([]byte, min(ballastBytes, limit/4))
 		debug.SetGCPercent(growthPercent)
-		debug.SetMemoryLimit(limit + int64(len(ballast)))
+		debug.SetMemoryLimit(limit/100*aimPercent + int64(len(ballast)))
 	}
 	defer runtime.KeepAlive(ballast)
 
