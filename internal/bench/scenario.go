@@ -82,6 +82,9 @@ var scenarios = []scenario{
 		queueType: quorum, about: "on every node, with the load on the first"},
 	{name: "cluster-follower", run: (*trial).flow, clustered: true, noCeiling: true, size: 1024, prefetch: 500, persistent: true, unconfirmed: 500,
 		queueType: quorum, viaFollower: true, about: "on every node, declared on the first, with the load on the second"},
+	{name: "overload", run: (*trial).overload, plain: true, noCeiling: true, size: 1024, prefetch: 500, persistent: true, rate: 1000, queues: 2,
+		about: "one with paced traffic, timed from the scheduled send, and one that " + comma(flooders) + " publishers flood, beside " +
+			comma(reconnectRate) + " reconnects a second"},
 	{name: "backlog", run: (*trial).backlog, noCeiling: true, size: 256, count: 2_000_000, prefetch: 500, persistent: true, unconfirmed: 500},
 }
 
