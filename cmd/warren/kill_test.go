@@ -70,10 +70,10 @@ type process struct {
 
 var amqpURL = regexp.MustCompile(`amqp://\S+`)
 
-func startProcess(t *testing.T, dir string) *process {
+func startProcess(t *testing.T, dir string, flags ...string) *process {
 	t.Helper()
 	p := &process{t: t, cmd: serveCommand(t, dir)}
-	p.cmd.Stderr = t.Output()
+	p.cmd.Args, p.cmd.Stderr = append(p.cmd.Args, flags...), t.Output()
 	stdout, err := p.cmd.StdoutPipe()
 	brokertest.Check(t, err)
 	brokertest.Check(t, p.cmd.Start())

@@ -1,0 +1,41 @@
+package messaging_test
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/core/auth"
+)
+
+// A 401 would tell a client that a password is wrong which nobody has looked at.
+func TestAPasswordThatWasNotCheckedGets429(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		hash := auth.Decoy()
+		hash.Iterations = 4000 // far slower than a request, and quick enough to wait for
+		check(t, r.broker.DefineUser(core.UserSpec{Name: "ann", Hash: hash}))
+
+		var other atomic.Pointer[response]
+		var clients sync.WaitGroup
+		for i := range 64 {
+			clients.Go(func() {
+				for try := 0; try < 100 && other.Load() == nil; try++ {
+					if got := r.as("ann", fmt.Sprint(i, "-", try)).do("GET /queues/q", ""); !strings.Contains(got.body, "wrong user name or password") {
+						other.Store(&got)
+					}
+				}
+			})
+		}
+		clients.Wait()
+		got := other.Load()
+		if got == nil {
+			t.Fatal("every password was checked")
+		}
+		got.refused(429, "waiting to be checked")
+		equal(t, "Retry-After", got.header.Get("Retry-After"), "1")
+		equal(t, "challenges", got.header.Values("WWW-Authenticate"), nil)
+	})
+}
