@@ -18,7 +18,7 @@ const (
 	ballastBytes  = 64 << 20
 
 	// The runtime's limit is soft: what is allocated during a collection comes on top.
-	aimPercent = 75
+	aimPercent = 66
 
 	// Memory goes back to the system in the first quiet period after a busy one.
 	period     = time.Second

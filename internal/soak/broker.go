@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"net"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -61,6 +62,7 @@ type broker struct {
 	ended   chan struct{}
 	addrs   map[string]string // by protocol
 	pin     string
+	dialer  net.Dialer
 
 	mu     sync.Mutex
 	output bytes.Buffer

@@ -38,7 +38,7 @@ func (b *broker) dial(ctx context.Context, over string) (conn net.Conn, err erro
 		}
 		return stomp.WebSocket.Client(ctx, conn, "ws://"+b.addrs["http"]+"/ws", nil)
 	default:
-		conn, err = new(net.Dialer).DialContext(ctx, "tcp", b.addrs[over])
+		conn, err = b.dialer.DialContext(ctx, "tcp", b.addrs[over])
 	}
 	if err == nil {
 		context.AfterFunc(ctx, func() { _ = conn.Close() })
