@@ -78,7 +78,10 @@ func (s *Server) leadLoop(ctx context.Context) {
 }
 
 func (s *Server) lead(ctx context.Context, term *cluster.Term) {
-	if err := s.startEngine(term.Log); err != nil {
+	// A first start waits for a commit, which must not hold up a shutdown.
+	started := context.AfterFunc(ctx, term.Abdicate)
+	err := s.startEngine(term.Log)
+	if started(); err != nil {
 		if _, faulty := errors.AsType[*core.EntryError](err); faulty {
 			s.fail(err)
 		} else if !errors.Is(err, journal.ErrDeposed) {
