@@ -49,9 +49,6 @@ func putGrant(c *call) error {
 }
 
 func deleteGrant(c *call) error {
-	if len(c.grants()) == 0 {
-		return errNotFound
-	}
 	return c.done(c.changed(gone(c.broker.ClearPermissions(c.name("user"), c.vhost))))
 }
 
@@ -84,8 +81,5 @@ func deleteTopicGrants(c *call) error { return c.clearTopicGrants(nil) }
 func deleteTopicGrant(c *call) error  { return c.clearTopicGrants(new(c.name("exchange"))) }
 
 func (c *call) clearTopicGrants(exchange *string) error {
-	if len(c.topicGrants(exchange)) == 0 {
-		return errNotFound
-	}
 	return c.done(c.changed(gone(c.broker.ClearTopicPermissions(c.name("user"), c.vhost, exchange))))
 }
