@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"strings"
 
 	"github.com/warrenmq/warren/transports"
 )
@@ -60,11 +61,15 @@ func (s *Server) listen() (err error) {
 		if !isOn(l.addr) {
 			continue
 		}
+		var connBytes int64
+		if !strings.HasPrefix(l.protocol, "amqp") && !strings.HasPrefix(l.protocol, "stomp") {
+			connBytes = transports.HTTPConnBytes
+		}
 		addr, err := c.Address(l.addr)
 		if err == nil {
 			l.Listener, err = transports.Listen(transports.ListenConfig{
 				Addr: addr, TLS: l.tls, TrustedProxies: prefixes(c.TrustedProxy),
-				HandshakeTimeout: c.LoginTimeout, Limit: s.limit, Logger: c.Logger,
+				HandshakeTimeout: c.LoginTimeout, Limit: s.limit, ConnBytes: connBytes, Logger: c.Logger,
 			})
 		}
 		if err != nil {

@@ -64,6 +64,9 @@ func Start(config Config) (*Server, error) {
 		config: config, core: config.coreOptions(), started: time.Now(), limit: transports.NewConnLimit(config.MaxConnections),
 		failed: make(chan error, 1), stop: make(chan struct{}),
 	}
+	if config.MaxConnections == 0 {
+		s.limit.Within(s.core.MemoryLimit)
+	}
 	if err := s.start(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

@@ -33,6 +33,13 @@ func (l *Link) Wake() {
 // Flush implements core.Writer.
 func (l *Link) Flush() { l.Wake() }
 
+// holder is the core.Holder of a Link. Request drops a stalled client by its own deadlines.
+type holder struct{}
+
+func (holder) Awaited() bool { return false }
+func (holder) Room()         {}
+func (holder) Shed(error)    {}
+
 // sink is the core.Sink of a Link.
 type sink Link
 
@@ -57,7 +64,9 @@ func (*sink) Returned(message.Message)     {}
 
 // Pull collects what is there, up to the first batch of deliveries. The core bounds its size.
 func (l *Link) Pull() {
-	l.Out.Flush()
+	if l.Out.Flush(); len(l.Deliveries) == 0 {
+		l.Out.Sending(0) // those that were taken have been written
+	}
 	for l.Out.Pull() {
 		if len(l.Deliveries) > 0 {
 			l.Wake() // the core will not, until Pull has returned false
@@ -99,4 +108,5 @@ func (l *Link) Stop() {
 func (l *Link) Close() {
 	l.Stop()
 	l.Conn.Close()
+	l.Out.Release()
 }

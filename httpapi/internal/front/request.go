@@ -42,6 +42,7 @@ func (r *Request) Connect(broker *core.Broker, id core.Identity, vhost string) (
 	}
 	l := &Link{Conn: conn, Woken: make(chan struct{}, 1)}
 	l.Out = broker.NewOutput(l)
+	l.Out.Bound(holder{})
 	l.Session = conn.NewSession(l.Out, (*sink)(l))
 	r.output.Store(l.Out)
 	return l, nil
