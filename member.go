@@ -42,7 +42,7 @@ func (s *Server) join() error {
 		return err
 	}
 	s.member = &member{node: node, proxy: proxy.New(node, c.Node, c.Logger), leave: func() {}}
-	s.member.proxy.Limit = s.limit
+	s.member.proxy.Limit, s.core.Spare = s.limit, node.FetchBody
 	return nil
 }
 

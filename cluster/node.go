@@ -94,6 +94,7 @@ func Start(config Config) (_ *Node, err error) {
 		n.tasks.Wait()
 		return closeErr
 	})
+	n.Handle(bodyService, n.serveBody)
 	n.tasks.Go(n.acceptLoop)
 	n.tasks.Go(func() { closeErr = n.supervise(dir) })
 	n.tasks.Go(func() {

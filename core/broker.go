@@ -32,7 +32,10 @@ type Options struct {
 	Log journal.Options
 	// Lent, if set, is a cluster's log of a *store.State in Log.Dir, to build on in
 	// place of opening one. The broker closes it, also if Open fails.
-	Lent   *journal.Log
+	Lent *journal.Log
+	// Spare, if set, fetches another node's copy of a body that is damaged here. Unless
+	// its error wraps journal.ErrDamaged, the message stays in its queue.
+	Spare  func(journal.BodyID) ([]byte, error)
 	Logger *slog.Logger
 
 	// DefaultUser is made at the first start, with DefaultVHost or else "/".

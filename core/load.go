@@ -23,6 +23,9 @@ func (w *work) read(it *item) (message.Message, error) {
 		read = w.bodies.Read
 	}
 	data, err := read(it.Body)
+	if spare := w.broker.options.Spare; spare != nil && it.inLog() && errors.Is(err, journal.ErrDamaged) {
+		data, err = spare(it.Body)
+	}
 	if err != nil && !errors.Is(err, journal.ErrGone) && !errors.Is(err, journal.ErrDamaged) {
 		return nil, err
 	}

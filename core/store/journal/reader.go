@@ -15,7 +15,7 @@ var windows = sync.Pool{New: func() any { return new([windowBytes]byte) }}
 // goroutine at a time.
 type Reader struct {
 	catalog *catalog
-	log     *Log    // nil during a repair
+	log     *Log    // nil during a repair, and for a Replica
 	scan    scanner // its file is set only while seg is pinned
 	seg     *segment
 	last    BodyID // the last body read from seg
@@ -167,4 +167,16 @@ func (s *scanner) nextChunk(it item) (item, error) {
 			return item{}, ErrDamaged
 		}
 	}
+}
+
+// ReadBody is Reader.Read for a body that this node has applied, whoever leads.
+func (r *Replica) ReadBody(id BodyID) ([]byte, error) {
+	r.reshaping.RLock()
+	defer r.reshaping.RUnlock()
+	if r.shut {
+		return nil, ErrClosed
+	}
+	reader := Reader{catalog: r.store.Load().catalog}
+	defer reader.Release()
+	return reader.Read(id)
 }
