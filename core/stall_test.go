@@ -226,7 +226,7 @@ func TestShutdownDoesNotWaitForACommitThatHasNoDisk(t *testing.T) {
 		if synctest.Wait(); len(stopped) == 0 {
 			t.Error("the broker is still closing")
 			r.fs.SetCapacity(1 << 30)
-			<-stopped
+			t.Log(<-stopped)
 		} else if <-stopped == nil {
 			t.Error("Close did not say that a commit was given up")
 		}

@@ -14,22 +14,21 @@ import (
 // A 401 would tell a client that a password is wrong which nobody has looked at.
 func TestAPasswordThatWasNotCheckedGets429(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
-		hash := auth.Decoy()
-		hash.Iterations = 4000 // far slower than a request, and quick enough to wait for
-		check(t, r.broker.DefineUser(core.UserSpec{Name: "ann", Hash: hash}))
-
+		// The hash gets slower until passwords come faster than they can be checked.
 		var other atomic.Pointer[response]
-		var clients sync.WaitGroup
-		for i := range 64 {
-			clients.Go(func() {
-				for try := 0; try < 100 && other.Load() == nil; try++ {
-					if got := r.as("ann", fmt.Sprint(i, "-", try)).do("GET /queues/q", ""); !strings.Contains(got.body, "wrong user name or password") {
+		hash := auth.Decoy()
+		for hash.Iterations = 2000; other.Load() == nil && hash.Iterations < 1_000_000; hash.Iterations *= 4 {
+			check(t, r.broker.DefineUser(core.UserSpec{Name: "ann", Hash: hash}))
+			var clients sync.WaitGroup
+			for i := range 64 {
+				clients.Go(func() {
+					if got := r.as("ann", fmt.Sprint(i)).do("GET /queues/q", ""); !strings.Contains(got.body, "wrong user name or password") {
 						other.Store(&got)
 					}
-				}
-			})
+				})
+			}
+			clients.Wait()
 		}
-		clients.Wait()
 		got := other.Load()
 		if got == nil {
 			t.Fatal("every password was checked")
