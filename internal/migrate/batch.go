@@ -99,6 +99,9 @@ func (b *batch) ack(all []delivery) error {
 		if q.expires(d.message) {
 			q.expiring++
 		}
+		if !q.stores(d.message) {
+			q.transient++
+		}
 	}
 	q.moved += len(all)
 	b.progress.add(len(all))

@@ -3,11 +3,13 @@ package migrate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/warrenmq/warren/amqp/wire"
 	"github.com/warrenmq/warren/core/message"
+	"github.com/warrenmq/warren/internal/client"
 )
 
 // worker does one queue after another, over one connection to the source at a time.
@@ -86,6 +88,9 @@ func (w *worker) move(ctx context.Context, q *queue) error {
 	if err := b.post(ctx, nil); err != nil {
 		return err
 	}
+	if err := w.checkDurable(ctx, q); err != nil {
+		return err
+	}
 	if q.isStream() {
 		return w.copyStream(ctx, b)
 	}
@@ -141,6 +146,23 @@ func (w *worker) move(ctx context.Context, q *queue) error {
 		}
 	}
 	return b.refused(limit)
+}
+
+// checkDurable looks at warren's queue, which may be older than the import, and differ.
+func (w *worker) checkDurable(ctx context.Context, q *queue) error {
+	theirs, err := client.Ask[struct{ Durable bool }](ctx, w.To, client.Call{Path: client.Path("queues", q.VHost, q.Name)})
+	if err != nil {
+		return fmt.Errorf("warren: %w", err)
+	}
+	if q.Durable && !theirs.Durable {
+		return errors.New("it is durable here, and not in warren, where a restart would drop them; delete warren's queue and run this again")
+	}
+	return nil
+}
+
+// stores reports whether a message outlives a restart in this queue.
+func (q *queue) stores(m message.Message) bool {
+	return q.Durable && (q.Type == "quorum" || q.isStream() || m.Properties().Persistent())
 }
 
 // expires reports whether a message has a time to live.

@@ -165,6 +165,20 @@ func TestRefusedMessageStaysAndTheRestMove(t *testing.T) {
 	brokertest.Equal(t, "left", brokertest.Bodies(r.old.Drain("q")), []string{large + "*"})
 }
 
+func TestWhatARestartWouldDropIsNamedOrStays(t *testing.T) {
+	r := plainRig(t)
+	r.define(r.dest, `{"queues": [{"name": "weaker", "durable": false}]}`)
+	r.define(r.source, `{"queues": [{"name": "weaker"}, {"name": "mixed"}, {"name": "transient", "durable": false}]}`)
+	r.old.SendMessage("", "mixed", amqp091.Publishing{})
+	for _, queue := range []string{"weaker", "mixed", "transient"} {
+		r.fill(queue, 2)
+	}
+	r.migrate("moved 5 messages", "a restart of warren drops 3 messages", "2 messages not moved: it is durable here, and not in warren")
+	if left := r.old.Inspect("weaker").Messages; left != 2 {
+		t.Errorf("the source has %d messages", left)
+	}
+}
+
 func TestDeliveryLimits(t *testing.T) {
 	r := plainRig(t)
 	r.define(r.source, `{"policies": [{"vhost": "/", "name": "p", "pattern": "once", "definition": {"delivery-limit": 0}}]}`)

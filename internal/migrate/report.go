@@ -19,6 +19,7 @@ type Report struct {
 	Moved, Queues   int
 	Copied, Streams int
 	Expiring        int // of Moved
+	Transient       int // of Moved
 	Doubtful        int // may be in warren twice, now or after the next run
 	Took            time.Duration
 
@@ -35,7 +36,7 @@ func (r *Report) left(what, why string) {
 }
 
 func (r *Report) add(q *queue, messages int) {
-	r.Expiring, r.Doubtful = r.Expiring+q.expiring, r.Doubtful+q.doubtful
+	r.Expiring, r.Transient, r.Doubtful = r.Expiring+q.expiring, r.Transient+q.transient, r.Doubtful+q.doubtful
 	switch {
 	case messages == 0:
 	case q.isStream():
@@ -70,6 +71,9 @@ func (r Report) String() string {
 	}
 	if r.Doubtful > 0 {
 		fmt.Fprintf(&b, "up to %s may end up in warren twice, as a connection failed before their move was confirmed\n", plural(r.Doubtful, "message"))
+	}
+	if r.Transient > 0 {
+		fmt.Fprintf(&b, "a restart of warren drops %s, being transient or in transient queues: consume those first\n", plural(r.Transient, "message"))
 	}
 	uncarried := r.Uncarried
 	if r.Expiring > 0 {

@@ -104,6 +104,7 @@ func (s *source) recognise(properties message.Table) error {
 type queue struct {
 	place
 	Type      string
+	Durable   bool
 	Exclusive bool
 	Arguments settings
 	Policy    settings `json:"effective_policy_definition"`
@@ -112,10 +113,11 @@ type queue struct {
 	Delayed   int      `json:"messages_delayed"`
 	Consumers int
 
-	moved    int
-	doubtful int // moved, or perhaps moved, and perhaps still at the source
-	expiring int
-	fault    error
+	moved     int
+	doubtful  int // moved, or perhaps moved, and perhaps still at the source
+	expiring  int
+	transient int
+	fault     error
 }
 
 type place struct{ VHost, Name string }
@@ -161,7 +163,7 @@ func (s *source) deliveryLimit(q *queue) int64 {
 }
 
 func (s *source) queues(ctx context.Context, vhost string) (all []*queue, err error) {
-	const columns = "vhost,name,type,exclusive,arguments,effective_policy_definition,messages_ready,messages_unacknowledged,messages_delayed,consumers"
+	const columns = "vhost,name,type,durable,exclusive,arguments,effective_policy_definition,messages_ready,messages_unacknowledged,messages_delayed,consumers"
 	err = client.Each(ctx, s.api, listOf("queues", vhost, columns), func(q *queue) error {
 		all = append(all, q)
 		return nil
