@@ -1,6 +1,8 @@
 package amqp
 
 import (
+	"encoding/binary"
+
 	"github.com/warrenmq/warren/amqp/wire"
 	"github.com/warrenmq/warren/core/message"
 )
@@ -114,7 +116,7 @@ const growth = 8
 
 func (ch *channel) handleBody(payload []byte) error {
 	c := &ch.content
-	// With nothing missing, this is the last frame again, after a block.
+	// With nothing missing, this ends a diverted frame, or is the last frame again after a block.
 	if c.missing > 0 {
 		if err := ch.appendBody(payload); err != nil || c.missing > 0 {
 			return err
@@ -128,7 +130,17 @@ func (ch *channel) appendBody(payload []byte) error {
 	if len(payload) > c.missing {
 		return wire.Errorf(wire.FrameError, "content body is %d bytes longer than its header announced", len(payload)-c.missing)
 	}
-	if have := c.partial.Len() + len(payload); have > c.partial.Cap() {
+	if err := ch.makeRoom(len(payload)); err != nil {
+		return err
+	}
+	c.partial.Append(payload)
+	c.missing -= len(payload)
+	return nil
+}
+
+func (ch *channel) makeRoom(bytes int) error {
+	c := &ch.content
+	if have := c.partial.Len() + bytes; have > c.partial.Cap() {
 		// The spare kilobyte keeps a body of a round size from needing another step.
 		size := min(c.partial.Len()+c.missing, growth*(have+1024))
 		if err := ch.session.Reserve(size - c.partial.Cap()); err != nil {
@@ -136,9 +148,35 @@ func (ch *channel) appendBody(payload []byte) error {
 		}
 		c.partial.Resize(size)
 	}
-	c.partial.Append(payload)
-	c.missing -= len(payload)
 	return nil
+}
+
+// leastDivertedBytes is the size of frame from which a read of its own is cheaper than a copy.
+const leastDivertedBytes = 32 << 10
+
+// divertBody has the rest of a large body frame, of which buf is the start, read
+// straight into its message. It returns the bytes used. In place of the last of
+// them it leaves the start of an empty frame, which the real one's end completes:
+// so the message goes on only once it is whole, and by the usual path.
+func (s *stream) divertBody(buf []byte) (used int) {
+	size := int(wire.FrameSize(buf)) - wire.FrameOverhead
+	if size < leastDivertedBytes || wire.FrameType(buf[0]) != wire.FrameBody || s.link.Parked() {
+		return 0
+	}
+	ch, arrived := s.channels[binary.BigEndian.Uint16(buf[1:])], buf[wire.FrameHeaderSize:]
+	if ch == nil || ch.closing.Load() || ch.content.stage != wantBody || size > ch.content.missing {
+		return 0
+	}
+	c := &ch.content
+	// A frame that is little more than announced earns no memory.
+	if c.partial.Len()+size > c.partial.Cap() && len(arrived) < size/4 || ch.makeRoom(size) != nil {
+		return 0
+	}
+	c.missing -= size
+	payload := c.partial.Extend(size)
+	s.link.Divert(payload[copy(payload, arrived):])
+	wire.AppendFrameStart(buf[:len(arrived)], wire.FrameBody, ch.number, 0)
+	return len(arrived)
 }
 
 func (ch *channel) finishPublish(m message.Message) error {

@@ -163,3 +163,38 @@ func TestMessageSizeLimit(t *testing.T) {
 	ch.Send("", "q", noise(1000))
 	holds(t, ch, "q", noise(1000))
 }
+
+func TestLargeFramesInterleaveAndMustEndProperly(t *testing.T) {
+	b := start(t)
+	r := b.Raw()
+	r.OpenChannel(2)
+	declare(r, 1, "q")
+	bodies := []string{noise(1_300_000), noise(1_300_001)}
+	for i, body := range bodies {
+		r.SendBytes(bt.Frames(uint16(i+1), toQ), wire.AppendHeader(nil, uint16(i+1), nil, len(body)))
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	for rest := slices.Clone(bodies); rest[0] != "" || rest[1] != ""; {
+		i := random.IntN(2)
+		if n := min(len(rest[i]), 1+random.IntN(131_064)); n > 0 {
+			f := frame(wire.FrameBody, uint16(i+1), rest[i][:n])
+			cut := random.IntN(len(f))
+			r.SendBytes(f[:cut])
+			r.SendBytes(f[cut:], []byte(wire.Heartbeat))
+			rest[i] = rest[i][n:]
+		}
+	}
+	r.Sync(1)
+	r.Sync(2)
+	ch := b.Channel()
+	got := []string{string(ch.Take("q").Body), string(ch.Take("q").Body)}
+	if !slices.Contains(got, bodies[0]) || !slices.Contains(got, bodies[1]) {
+		t.Error("the bodies differ")
+	}
+
+	spoilt := published(1, toQ, nil, noise(8*131_064))
+	spoilt[len(spoilt)-1] = 0
+	r.SendBytes(spoilt)
+	r.ExpectClose(wire.FrameError, "FRAME_ERROR - frame ends with 0x00 instead of 0xce")
+	hasReady(t, ch, "q", 0)
+}

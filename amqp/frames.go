@@ -15,6 +15,9 @@ func (s *stream) Handle(buf []byte) (used int, err error) {
 		f, n, err := wire.ParseFrame(buf[used:], maxFrame)
 		if n == 0 {
 			s.arena = message.Arena{} // an idle connection keeps no message alive
+			if err == nil {
+				used += s.divertBody(buf[used:])
+			}
 			return used, err
 		}
 		raw := buf[used : used+n]

@@ -103,6 +103,9 @@ func (l *Link) Consume(n int) {
 	}
 }
 
+// Divert is Reader.Divert, for the bytes that follow the input of Protocol.Handle.
+func (l *Link) Divert(dst []byte) { l.reader.Divert(dst) }
+
 // Interrupt ends Run, and any wait of its sessions, for the first reason given.
 // Any goroutine may call it, and it does not wait.
 func (l *Link) Interrupt(reason error) {

@@ -11,6 +11,9 @@ import (
 // readBytes is the least room offered to a read on a busy connection.
 const readBytes = 64 << 10
 
+// glimpseBytes is how far a read goes past diverted bytes: enough to see whether to divert the next too.
+const glimpseBytes = 1 << 10
+
 // errNoRoom says that a frame has outgrown the small buffer, and must wait for a larger one.
 var errNoRoom = errors.New("no room for a read buffer")
 
@@ -23,6 +26,7 @@ type Reader struct {
 
 	buf        []byte // borrowed, or nil
 	start, end int    // buf[start:end] is unconsumed
+	diverted   []byte // takes the next bytes, ahead of buf
 	err        error  // from the last read, not yet reported
 
 	// Of a link's reader, whose buffer is counted.
@@ -46,8 +50,8 @@ func NewReader(conn net.Conn) *Reader {
 //
 // The buffer grows to hold whatever is left unconsumed; the caller sets the limit.
 func (r *Reader) Fill() ([]byte, error) {
-	before := r.end - r.start
-	for r.end-r.start == before {
+	before, room := r.end-r.start, len(r.diverted)
+	for r.end-r.start == before && len(r.diverted) == room {
 		if err := r.err; err != nil {
 			r.err = nil
 			return r.buf[r.start:r.end:r.end], err
@@ -67,6 +71,19 @@ func (r *Reader) Consume(n int) {
 		panic("transports: Consume beyond the bytes that were read")
 	}
 	r.start += n
+}
+
+// Divert has the next len(dst) bytes read into dst, which saves copying them there.
+// Fill returns as they arrive but leaves them out, so dst is full once it returns a new byte.
+func (r *Reader) Divert(dst []byte) { r.diverted = dst }
+
+// advance counts n bytes that were read.
+func (r *Reader) advance(n int) {
+	if n < len(r.diverted) {
+		r.diverted = r.diverted[n:]
+	} else {
+		r.end, r.diverted = r.end+n-len(r.diverted), nil
+	}
 }
 
 // Release gives the buffer back, and drops any unconsumed bytes with it.
@@ -101,8 +118,12 @@ func (r *Reader) tryRead(fd uintptr) bool {
 		return true
 	}
 	var n int
-	n, r.err = readNow(fd, r.buf[r.end:])
-	if r.end += n; n > 0 || r.err != nil {
+	if free := r.buf[r.end:]; len(r.diverted) > 0 {
+		n, r.err = readNow(fd, r.diverted, free[:min(len(free), glimpseBytes)])
+	} else {
+		n, r.err = readNow(fd, free, nil)
+	}
+	if r.advance(n); n > 0 || r.err != nil {
 		r.busy = n >= smallBytes/2 || r.end == len(r.buf)
 		return true
 	}
@@ -124,9 +145,13 @@ func (r *Reader) readBlocking() {
 			return
 		}
 	}
+	into := r.diverted
+	if len(into) == 0 {
+		into = r.buf[r.end:]
+	}
 	var n int
-	n, r.err = r.conn.Read(r.buf[r.end:])
-	r.end += n
+	n, r.err = r.conn.Read(into)
+	r.advance(n)
 }
 
 // makeRoom leaves at least readBytes free after the unconsumed bytes. A counted reader

@@ -89,3 +89,28 @@ func TestFillDoesNotAllocate(t *testing.T) {
 		t.Errorf("%v allocations", n)
 	}
 }
+
+func TestDivertedBytesGoAroundTheBuffer(t *testing.T) {
+	onEachTransport(t, func(t *testing.T, server, client net.Conn) {
+		stream := noise(1, 4<<20)
+		go func() {
+			defer closeWrite(client)
+			for r, rest := rand.New(rand.NewPCG(1, 1)), stream; len(rest) > 0; {
+				rest = rest[must(client.Write(rest[:min(len(rest), 1+r.IntN(1<<r.IntN(19)))])):]
+			}
+		}()
+		reader, r := NewReader(server), rand.New(rand.NewPCG(2, 2))
+		var got, diverted []byte
+		for len(got) < len(stream) {
+			if data := must(reader.Fill()); len(data) > 0 {
+				got = append(append(got, diverted...), data...)
+				reader.Consume(len(data))
+				diverted = make([]byte, min(r.IntN(1<<r.IntN(19)), max(len(stream)-len(got)-1, 0)))
+				reader.Divert(diverted)
+			}
+		}
+		if !bytes.Equal(got, stream) {
+			t.Error("the stream differs")
+		}
+	})
+}

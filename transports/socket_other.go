@@ -11,7 +11,7 @@ import (
 // Here sockets are used only through net.Conn, so readNow and writeNow are never reached.
 func rawSocket(net.Conn) syscall.RawConn { return nil }
 
-func readNow(uintptr, []byte) (int, error) { return 0, errors.ErrUnsupported }
+func readNow(uintptr, []byte, []byte) (int, error) { return 0, errors.ErrUnsupported }
 
 func writeNow(uintptr, [][]byte) int { return 0 }
 

@@ -24,10 +24,15 @@ func rawSocket(conn net.Conn) syscall.RawConn {
 	return raw
 }
 
-// readNow reads without blocking. It returns 0 and no error if nothing has arrived.
-func readNow(fd uintptr, p []byte) (int, error) {
+// readNow reads into p and then into more, which may be nil, without blocking.
+// It returns 0 and no error if nothing has arrived.
+func readNow(fd uintptr, p, more []byte) (n int, err error) {
 	for {
-		n, err := syscall.Read(int(fd), p)
+		if more == nil {
+			n, err = syscall.Read(int(fd), p)
+		} else {
+			n, err = unix.Readv(int(fd), [][]byte{p, more})
+		}
 		switch {
 		case err == syscall.EINTR:
 		case err == syscall.EAGAIN:
