@@ -26,6 +26,8 @@ type Output struct {
 	current          *Session
 	calls, publishes int
 	holding          int64 // in half-sent messages and open transactions
+	leaving          int64 // of that, in messages that are whole, and on their way to a queue or the disk
+	publishedBytes   int
 
 	pulling *work // of the goroutine that calls Pull
 	buffers
@@ -43,6 +45,8 @@ const (
 	// Past these, Flush waits: for the client to read, and for the disk.
 	maxAnswerBacklog = 8 << 20
 	maxUncommitted   = 16 << 20
+	// Whoever brings floodBytes in one read waits sooner, as all commits queue behind theirs.
+	floodBytes, maxUncommittedInFlood = 32 << 10, 4 << 20
 )
 
 // NewOutput returns an output that tells writer when there is something to pull.
@@ -62,7 +66,11 @@ func (o *Output) Flush() {
 	// A lone message or request is answered from this goroutine, for latency.
 	// Doing so under load would keep batches from forming.
 	inline, bulk := o.publishes <= 1 && o.calls <= 4, o.publishes > 1
-	o.driving, o.current, o.calls, o.publishes = nil, nil, 0, 0
+	allowed := int64(maxUncommitted)
+	if o.publishedBytes >= floodBytes {
+		allowed = maxUncommittedInFlood
+	}
+	o.driving, o.current, o.calls, o.publishes, o.publishedBytes = nil, nil, 0, 0, 0
 	w.finish(inline)
 	mark := w.mark
 	w.release()
@@ -72,9 +80,11 @@ func (o *Output) Flush() {
 		// messages are still in its cache.
 		runtime.Gosched()
 	}
-	if mark != 0 && o.broker.log.Uncommitted() > maxUncommitted {
+	if mark != 0 && o.broker.log.Uncommitted() > allowed {
 		_ = o.await(mark) // the next call finds out that it is over
 	}
+	o.hold(-o.leaving)
+	o.leaving = 0
 	for o.Backlogged() && o.pause() == nil {
 	}
 }

@@ -134,7 +134,7 @@ func (o *Output) holdBack(disk bool) error {
 	if err == nil || o.holding == 0 || p.answers.Load() > p.eighth() || !o.favour() {
 		return err
 	}
-	if p.alarm.Load() && o.holding > p.eighth()+maxOverhead {
+	if p.alarm.Load() && o.holding-o.leaving > p.eighth()+maxOverhead {
 		return refuse(ErrExhausted, "half-sent messages and open transactions take more than --memory-limit has room for")
 	}
 	return o.broker.holdBack(false, disk)

@@ -53,7 +53,7 @@ func TestOneTransactionAtATimeGoesOnDuringAnAlarm(t *testing.T) {
 		a, b := r.connect(), r.connect()
 		a.declare("q", nil)
 		first, second := a.Begin(), b.Begin()
-		m := message.New("", "q", persistent(), make([]byte, 5<<20))
+		m := message.New("", "q", persistent(), make([]byte, 3<<20))
 		r.check(first.Publish(m, false))
 		r.check(second.Publish(m, false))
 		r.check(first.Publish(m, false))

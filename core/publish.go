@@ -46,13 +46,6 @@ func (s *Session) CheckSize(bytes uint64) error {
 // Reserve counts memory for a message that arrives in parts, until it is
 // published. The error may be a *Blocked.
 func (s *Session) Reserve(bytes int) error {
-	// A body is in memory until it is committed, though no longer counted.
-	if b := s.out.broker; b.log.Uncommitted() > b.pressure.eighth() && !b.log.Full() {
-		s.out.Flush()
-		if err := s.out.await(b.log.Begin().End()); err != nil {
-			return err
-		}
-	}
 	if err := s.out.holdBack(false); err != nil {
 		return err
 	}
@@ -70,10 +63,8 @@ func (s *Session) holdBack(disk bool) error {
 }
 
 func (s *Session) unreserve() {
-	if s.reserved != 0 {
-		s.out.hold(-s.reserved)
-		s.reserved = 0
-	}
+	s.out.leaving += s.reserved
+	s.reserved = 0
 }
 
 // Publish routes m and takes ownership of it. A nil error means accepted, not
@@ -84,6 +75,7 @@ func (s *Session) Publish(m message.Message, mandatory bool) error {
 		s.apply(w)
 	}
 	s.out.publishes++
+	s.out.publishedBytes += len(m)
 	p := extend(&w.staged.messages)
 	r, err := s.route(w, &w.staged, m, p)
 	if err == nil && len(r.targets) > 0 && (r.stores(p) || w.broker.pressure.alarm.Load()) {

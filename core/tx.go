@@ -51,7 +51,8 @@ func (tx *Tx) Publish(m message.Message, mandatory bool) error {
 		return err
 	}
 	tx.charge(size)
-	s.unreserve()
+	s.out.hold(-s.reserved)
+	s.reserved = 0
 	r.count++
 	tx.staged.messages = append(tx.staged.messages, p)
 	tx.stores = tx.stores || r.stores(&p)
