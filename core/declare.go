@@ -158,7 +158,7 @@ func checkNewQueue(r resource, spec QueueSpec, s *settings, named bool) error {
 // addQueue needs vhost.mu, and a commit before that is unlocked.
 func (v *vhost) addQueue(w *work, q *queue) {
 	q.follow(w, q.choose(v.policies.Load()))
-	q.usedAt = w.now()
+	q.usedAt, q.ttl = w.now(), q.settings.ttl
 	v.queues[q.spec.Name], v.listing = q, nil
 	q.enrol()
 	if v.created++; q.logged {
@@ -168,7 +168,7 @@ func (v *vhost) addQueue(w *work, q *queue) {
 
 func (v *vhost) newQueue(id store.ID, spec QueueSpec, s *settings) *queue {
 	// An exclusive queue goes with its connection, so it is never worth storing.
-	q := &queue{vhost: v, ref: v.ref(id), spec: spec, declared: s, logged: spec.Durable && !spec.Exclusive, durable: s.kind != classic}
+	q := &queue{vhost: v, ref: v.ref(id), spec: spec, declared: s, ttl: s.ttl, logged: spec.Durable && !spec.Exclusive, durable: s.kind != classic}
 	if s.kind == streamQueue {
 		q.stream = newStream()
 	}

@@ -79,7 +79,7 @@ func (q *queue) definition() store.Definition {
 	if q.adopted != 0 {
 		data = data.Append("adopted", message.Int64(int64(q.adopted)))
 	}
-	return store.Definition{Ref: q.ref, Kind: queueDefinitionKind, Data: data}
+	return store.Definition{Ref: q.ref, Kind: queueDefinitionKind, Data: q.appendEras(data)}
 }
 
 func storedQueue(t message.Table) QueueSpec {

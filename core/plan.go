@@ -99,7 +99,10 @@ func (p *plan) conclude(w *work) {
 		do(w)
 	}
 	for v := range p.refit {
-		v.followPolicies(w, func(q *queue) { w.unlock(q) })
+		v.followPolicies(w, func(q *queue) {
+			q.retime(w)
+			w.unlock(q)
+		})
 	}
 	if len(p.recheck) == 0 {
 		return

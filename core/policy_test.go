@@ -40,12 +40,60 @@ func TestNewLimitsActOnWhatIsQueued(t *testing.T) {
 
 		r.setPolicy("p", "^q$", table(append(dead, "max-length", 3)...))
 		wantBodies(t, c.drain("dead"), "a")
-		r.setPolicy("p", "^q$", table(append(dead, "message-ttl", 90_000)...))
-		r.sleep(31 * time.Second)
-		wantBodies(t, c.drain("dead"), "b", "c")
 		r.check(r.broker.DeletePolicy("/", "p"))
-		r.sleep(time.Hour)
-		wantBodies(t, c.drain("q"), "d")
+		c.send("q", "e")
+		wantBodies(t, c.drain("q"), "b", "c", "d", "e")
+	})
+}
+
+func TestAPolicyNeverShortensTheLifeOfWhatIsQueued(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		withRig(t, core.Options{}, func(t *testing.T, r *rig) {
+			c := r.connect()
+			pass := func(d time.Duration) {
+				if r.settle(); restart {
+					r.restart()
+					c = r.connect()
+				}
+				r.sleep(d)
+			}
+			for _, name := range []string{"lowered", "lifted"} {
+				c.declare(name, nil)
+			}
+			c.send("lowered", "for ever")
+			r.check(c.Publish(message.New("", "lowered", nil, []byte("transient")), false))
+			pass(time.Hour)
+			r.setPolicy("p", "", table("message-ttl", 60_000))
+			c.send("lowered", "a minute")
+			c.send("lifted", "kept")
+			pass(0)
+			r.setPolicy("p", "^lowered$", table("message-ttl", 1000))
+			c.send("lowered", "a second")
+			pass(30 * time.Second)
+			if want := []string{"a minute", "for ever", "transient"}; restart {
+				wantBodies(t, c.drain("lowered"), want[:2]...)
+			} else {
+				wantBodies(t, c.drain("lowered"), want...)
+			}
+			pass(time.Hour)
+			wantBodies(t, c.drain("lifted"), "kept")
+		})
+	}
+}
+
+func TestSequencesGivenOutAgainHaveTheNewTTL(t *testing.T) {
+	withRig(t, core.Options{}, func(t *testing.T, r *rig) {
+		c := r.connect()
+		c.declare("q", nil)
+		r.check(c.Publish(message.New("", "q", nil, []byte("transient")), false))
+		r.settle()
+		r.setPolicy("p", "", table("message-ttl", 1000))
+		r.restart()
+		r.connect().send("q", "a")
+		r.settle()
+		r.restart()
+		r.sleep(2 * time.Second)
+		wantBodies(t, r.connect().drain("q"))
 	})
 }
 

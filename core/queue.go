@@ -54,6 +54,8 @@ type queue struct {
 	deleted  bool
 	lastSeq  store.Seq
 	lastTime int64
+	ttl      int64 // of its settings, when retime last ran
+	eras     []era
 	adopted  store.Seq // no length limit acts until a later message comes
 
 	groups   groups

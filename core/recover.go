@@ -64,6 +64,7 @@ func (b *Broker) recover(state *store.State) error {
 	}
 	for _, q := range r.queues {
 		q.mu.Lock()
+		q.retime(r.work)
 		r.unlock(q)
 	}
 	r.finish(false)
@@ -103,6 +104,7 @@ func (r *recovery) define(d store.Definition) (err error) {
 		if s, err = parseSettings(v.queueNamed(spec.Name), spec.Args); err == nil {
 			q := v.newQueue(d.ID, spec, s)
 			q.adopted = store.Seq(numberOf(fields, "adopted"))
+			q.restoreEras(fields)
 			r.addQueue(q)
 		}
 	case bindingKind:

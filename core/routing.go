@@ -59,7 +59,10 @@ func (r *router) step(v *vhost, x *exchange, m message.Message) error {
 	r.lookUp(v, x, m.Key(), m)
 	if x.readsAllKeys() {
 		for _, key := range r.keys {
-			r.lookUp(v, x, key, m)
+			// Many keys that each match many bindings must not take memory for every pair.
+			if r.lookUp(v, x, key, m); len(r.found) > 2*len(x.bindings)+len(r.keys) {
+				r.compact()
+			}
 		}
 	}
 	if len(r.found) == 0 && x.alternate != nil {
@@ -68,6 +71,14 @@ func (r *router) step(v *vhost, x *exchange, m message.Message) error {
 		}
 	}
 	return nil
+}
+
+func (r *router) compact() {
+	seen := make(map[destination]bool)
+	r.found = slices.DeleteFunc(r.found, func(d destination) (again bool) {
+		again, seen[d] = seen[d], true
+		return again
+	})
 }
 
 func (r *router) lookUp(v *vhost, x *exchange, key []byte, m message.Message) {

@@ -143,7 +143,7 @@ func (q *queue) firstToExpire() (first *level, deadline int64) {
 
 // lifetime returns the TTL that applies to it, or unset.
 func (q *queue) lifetime(it *item) int64 {
-	ttl := q.settings.ttl
+	ttl := q.ttlOf(it.Seq)
 	if it.Traits != nil && it.Traits.Lifetime != 0 && (ttl == unset || it.Traits.Lifetime <= ttl) {
 		return it.Traits.Lifetime - 1
 	}
