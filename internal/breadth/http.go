@@ -53,7 +53,7 @@ func (c *httpClient) do(method, path string, body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer response.Body.Close() //nolint:errcheck // it is only read
+	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	switch {
 	case response.StatusCode == http.StatusNotFound:

@@ -71,9 +71,9 @@ func (o *options) run(ctx context.Context, args []string, out io.Writer) error {
 	scaled.columns = []string{brokers[0].name, "ten times"}
 
 	for _, c := range o.comparisons() {
-		var trials []trial
+		var trials []*trial
 		for _, b := range brokers {
-			trials = append(trials, trial{broker: b, load: c.load})
+			trials = append(trials, &trial{broker: b, load: c.load})
 		}
 		if err := o.row(ctx, &compared, c.name, trials...); err != nil {
 			return err
@@ -81,7 +81,7 @@ func (o *options) run(ctx context.Context, args []string, out io.Writer) error {
 	}
 	for _, s := range scalings {
 		n := max(s.base/o.shrink, 1)
-		few, many := trial{broker: brokers[0], load: s.load(n)}, trial{broker: brokers[0], load: s.load(10 * n)}
+		few, many := &trial{broker: brokers[0], load: s.load(n)}, &trial{broker: brokers[0], load: s.load(10 * n)}
 		if err := o.row(ctx, &scaled, fmt.Sprintf("scale-%s-%d", s.name, s.base), few, many); err != nil {
 			return err
 		}
@@ -92,7 +92,7 @@ func (o *options) run(ctx context.Context, args []string, out io.Writer) error {
 	return nil
 }
 
-func (o *options) row(ctx context.Context, table *table, name string, trials ...trial) error {
+func (o *options) row(ctx context.Context, table *table, name string, trials ...*trial) error {
 	if !o.only.MatchString(name) {
 		return nil
 	}

@@ -29,7 +29,7 @@ func (scheme overSTOMP) socket(t *trial) (net.Conn, error) {
 	if scheme == plainSTOMP {
 		return new(net.Dialer).DialContext(t.ctx, "tcp", host)
 	}
-	ws, _, err := websocket.Dial(t.ctx, "ws://"+host+"/ws", &websocket.DialOptions{Subprotocols: []string{"v12.stomp"}})
+	ws, _, err := websocket.Dial(t.ctx, "ws://"+host+"/ws", &websocket.DialOptions{Subprotocols: []string{"v12.stomp"}}) //nolint:bodyclose // the library does
 	if err != nil {
 		return nil, err
 	}
