@@ -162,11 +162,12 @@ func (q *queue) jobLeft(w *work, it *item, reason string) {
 // account brings the broker's memory count up to date.
 func (q *queue) account() {
 	const compressedBytes, keyBytes = 4, 80
+	const outCopies = 3 // a session's ring of unacked deliveries, while it doubles
 	var footprint int64
 	if !q.deleted {
 		footprint = q.resident +
 			compressedBytes*int64(q.depth()+q.groups.scheduled) +
-			itemBytes*int64(q.out+q.ready.returned+q.schedule.len()+q.dying.len()) +
+			itemBytes*int64(outCopies*q.out+q.ready.returned+q.schedule.len()+q.dying.len()) +
 			keyBytes*int64(q.dedup.len()+len(q.groups.byKey))
 	}
 	// Small changes are left out, to keep queues from contending for the count.
