@@ -46,7 +46,7 @@ const (
 	maxAnswerBacklog = 8 << 20
 	maxUncommitted   = 16 << 20
 	// Whoever brings floodBytes in one read waits sooner, as all commits queue behind theirs.
-	floodBytes, maxUncommittedInFlood = 32 << 10, 4 << 20
+	floodBytes, maxUncommittedInFlood = 32 << 10, 1 << 20
 )
 
 // NewOutput returns an output that tells writer when there is something to pull.
