@@ -97,6 +97,12 @@ func (s *Session) Consume(spec ConsumerSpec) error {
 	if err = q.attach(c); err == nil {
 		w.mark = max(w.mark, q.expose(w))
 	}
+	if c.poll && q.source != nil {
+		// Left to upkeep, the stream's entries could come after the poll's answer.
+		w.unlock(q)
+		q.feed(w)
+		q.mu.Lock()
+	}
 	if q.update(w); c.poll && c.assigned != nil {
 		// It is answered with what is there now, which follows its Reply at once.
 		c.retired, w.mark = true, max(w.mark, c.awaits())
