@@ -8,4 +8,5 @@ dependencies:
   - pytest=9.1
   - mypy=1.20
   - ruff=0.16
+  - golangci-lint=2.12
   - shellcheck=0.11

@@ -4,6 +4,9 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# A build with the profile compiles every package once more, so only test-packaging makes one.
+export GOFLAGS="${GOFLAGS:-} -pgo=off"
+
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/warren-ci
 scratch=$(mktemp -d)
 broker_pid=

@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"net/netip"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,13 +13,13 @@ import (
 
 type watchedClaim struct {
 	Claim
-	woken bool
+	woken atomic.Bool
 	cause error
 }
 
 func watchClaim(s *share) *watchedClaim {
 	c := &watchedClaim{}
-	c.share, c.blame, c.wake = s, always, func() { c.woken = true }
+	c.share, c.blame, c.wake = s, always, func() { c.woken.Store(true) }
 	c.shed = func(err error) {
 		c.cause = err
 		c.end()
@@ -33,7 +34,7 @@ func TestAShareServesInTurnAndSmallBuffersNeverWait(t *testing.T) {
 		if !huge.take(1<<20) || first.take(90<<10) || second.take(20<<10) || !watchClaim(s).take(SmallBytes) {
 			t.Fatal("want one of any size let in, then only small ones")
 		}
-		if huge.Set(0); !first.woken || !first.take(90<<10) || second.take(20<<10) {
+		if huge.Set(0); !first.woken.Load() || !first.take(90<<10) || second.take(20<<10) {
 			t.Fatal("the first in line did not get its turn")
 		}
 		for _, c := range []*watchedClaim{huge, first, second} {
