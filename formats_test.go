@@ -115,6 +115,26 @@ var samples = []sample{
 		wantIn(t, call(t, b, "GET", "/v1/webhooks/hook", ""), "receiver.invalid")
 		wantIn(t, call(t, b, "GET", "/v1/jobs/"+string(b.Channel().Take("job ids").Body), ""), `"queued"`)
 	}},
+	{"operators", func(t *testing.T, b *bt.Broker) {
+		ch := b.Channel()
+		ch.Queue("timed", nil)
+		ch.Send("", "timed", "older than the policy")
+		ch.Sync()
+		call(t, b, "PUT", "/api/policies/%2F/brief", `{"pattern": "^timed$", "definition": {"message-ttl": 1}}`)
+		call(t, b, "PUT", "/api/cluster-name", `{"name": "kept"}`)
+		call(t, b, "PUT", "/api/topic-permissions/%2F/guest", `{"exchange": "amq.topic", "write": "^own", "read": ""}`)
+		for _, vhost := range []string{"described", "deleted"} {
+			call(t, b, "PUT", "/api/vhosts/"+vhost, `{"description": "in words", "default_queue_type": "quorum"}`)
+			call(t, b, "PUT", "/api/vhost-limits/"+vhost+"/max-queues", `{"value": 7}`)
+			call(t, b, "PUT", "/api/queues/"+vhost+"/in-"+vhost, `{"durable": true}`)
+		}
+		call(t, b, "DELETE", "/api/vhosts/deleted", "")
+	}, func(t *testing.T, b *bt.Broker) {
+		bt.Equal(t, "timed", bt.Bodies(b.Channel().Drain("timed")), []string{"older than the policy"})
+		all := call(t, b, "GET", "/api/definitions", "")
+		wantIn(t, all, `"message-ttl":1`, `"kept"`, `"^own"`, `"in words"`, `"max-queues":7`, "in-described", `"x-queue-type":"quorum"`)
+		bt.Equal(t, "the deleted vhost is there", strings.Contains(all, "deleted"), false)
+	}},
 }
 
 // writeSamples returns a copy of the directory of a broker that is still running,

@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-# A build with the profile compiles every package once more, so only test-packaging makes one.
+# A build with the profile would compile every package once more.
 export GOFLAGS="${GOFLAGS:-} -pgo=off"
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/warren-ci
