@@ -40,6 +40,9 @@ func (s *Server) managementOptions(e *engine) management.Options {
 		Nodes: s.describeAll, Metrics: s.metrics, Changed: e.messaging.SyncWebhooks,
 		Backup: func(w io.Writer) error { return s.writeBackup(e.broker, w) },
 	}
+	if s.member != nil {
+		o.ClusterID = s.describeCluster().Name
+	}
 	for _, endpoint := range s.Endpoints() {
 		o.Listeners = append(o.Listeners, management.Listener(endpoint))
 	}

@@ -69,7 +69,9 @@ func deleteGlobalParameter(c *call) error {
 	return badRequest("the cluster's name can be changed, but not removed")
 }
 
-func (c *call) clusterName() string { return cmp.Or(c.broker.ClusterName(), c.options.NodeName) }
+func (c *call) clusterName() string {
+	return cmp.Or(c.broker.ClusterName(), c.options.ClusterID, c.options.NodeName)
+}
 
 func getClusterName(c *call) error { return answer(c, named{c.clusterName()}) }
 func putClusterName(c *call) error { return c.done(c.setClusterName("name")) }

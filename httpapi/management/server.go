@@ -43,7 +43,9 @@ type Listener struct {
 type Options struct {
 	Logger            *slog.Logger
 	Version, NodeName string
-	Web               transports.WebRules
+	// ClusterID names a cluster until it is given a name, whichever node leads.
+	ClusterID string
+	Web       transports.WebRules
 	// MaxNesting is the deepest that headers and arguments may be; 64 by default.
 	MaxNesting int
 	Listeners  []Listener

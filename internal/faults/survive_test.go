@@ -254,3 +254,11 @@ func TestSingleNodeGrowsIntoACluster(t *testing.T) {
 	brokertest.Equal(t, "exit status of a member that is started alone", refused.wait(), 1)
 	refused.awaitWords("cluster")
 }
+
+func TestTheClustersNameOutlastsItsLeader(t *testing.T) {
+	w := startWorld(t, 3, nil)
+	c := caller{t: t, host: w.except(w.settle())[0].host}
+	name := string(c.do("GET", "/api/cluster-name", ""))
+	w.failOver()
+	brokertest.Equal(t, "name", string(c.do("GET", "/api/cluster-name", "")), name)
+}
