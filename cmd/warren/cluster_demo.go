@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -82,10 +83,7 @@ func (d *demo) choosePorts(anyPorts bool) error {
 	for i, name := range []string{"a", "b", "c"} {
 		n := &demoNode{name: name, addrs: make(map[string]string)}
 		for protocol, port := range demoPorts {
-			if port += i; anyPorts {
-				port = 0
-			}
-			l, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
+			l, err := claimPort(port+i, anyPorts)
 			if err != nil {
 				return fmt.Errorf("%w; --any-ports takes free ones", err)
 			}
@@ -95,6 +93,21 @@ func (d *demo) choosePorts(anyPorts bool) error {
 		d.nodes, d.admin.Addrs = append(d.nodes, n), append(d.admin.Addrs, n.addrs["peers"])
 	}
 	return nil
+}
+
+// claimPort keeps below the ports that systems give out by themselves, as one of those
+// could be taken before its node starts, or while that is down.
+func claimPort(usual int, anyPort bool) (l net.Listener, err error) {
+	const first, count, tries = 10_000, 22_000, 100
+	if !anyPort {
+		return net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(usual))
+	}
+	for range tries {
+		if l, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(first+mathrand.IntN(count))); err == nil {
+			break
+		}
+	}
+	return l, err
 }
 
 func (d *demo) path(n *demoNode, suffix string) string { return filepath.Join(d.dir, n.name+suffix) }
