@@ -23,13 +23,9 @@ func ResetPassword(ctx context.Context, config Config, user, password string, ad
 		return errors.New("the password is empty")
 	}
 	if config.Peers != "" {
-		peers, err := cluster.ParsePeers(config.Peers)
+		admin, err := cluster.NewAdmin(config.Peers, config.ClusterSecret)
 		if err != nil {
 			return fmt.Errorf("--peers: %w", err)
-		}
-		admin := cluster.Admin{Secret: config.ClusterSecret}
-		for _, peer := range peers {
-			admin.Addrs = append(admin.Addrs, peer.Addr)
 		}
 		_, err = passwordService.call(ctx, admin.DialLeader, passwordReset{user, password, administrator})
 		return err

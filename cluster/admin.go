@@ -24,6 +24,16 @@ type Admin struct {
 	dial dialFunc // nil is TCP
 }
 
+// NewAdmin returns an Admin for the nodes of a list that ParsePeers reads.
+func NewAdmin(peers, secret string) (Admin, error) {
+	members, err := ParsePeers(peers)
+	admin := Admin{Secret: secret}
+	for _, m := range members {
+		admin.Addrs = append(admin.Addrs, m.Addr)
+	}
+	return admin, err
+}
+
 // Status returns the leader's view, or if there is none another node's.
 func (a Admin) Status(ctx context.Context) (Status, error) {
 	r, _, err := a.survey(ctx)

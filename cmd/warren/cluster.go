@@ -47,13 +47,8 @@ func (c clusterAccess) admin() (admin cluster.Admin, err error) {
 	if c.Secret == "" {
 		return admin, errors.New("give the cluster's secret in WARREN_CLUSTER_SECRET, --cluster-secret-file or --config")
 	}
-	members, err := cluster.ParsePeers(c.Peers)
-	if err != nil {
+	if admin, err = cluster.NewAdmin(c.Peers, c.Secret); err != nil {
 		return admin, fmt.Errorf("--peers: %w", err)
-	}
-	admin.Secret = c.Secret
-	for _, m := range members {
-		admin.Addrs = append(admin.Addrs, m.Addr)
 	}
 	return admin, nil
 }

@@ -66,14 +66,8 @@ var refusals = []struct {
 }
 
 func (c *call) explain(err error) *api.Problem {
-	if p, ok := errors.AsType[*api.Problem](err); ok {
+	if p := front.Explain(err); p != nil {
 		return p
-	}
-	if _, ok := errors.AsType[*core.Blocked](err); ok {
-		return front.Problem(http.StatusServiceUnavailable, "%v; try again once consumers have caught up", err)
-	}
-	if errors.Is(err, core.ErrClosed) {
-		return front.ErrStopping
 	}
 	if errors.Is(err, core.ErrAccessRefused) {
 		return notAuthorised("%v", err)

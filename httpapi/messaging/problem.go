@@ -31,14 +31,8 @@ var refusals = []struct {
 }
 
 func (s *Server) explain(err error) *api.Problem {
-	if p, ok := errors.AsType[*api.Problem](err); ok {
+	if p := front.Explain(err); p != nil {
 		return p
-	}
-	if _, ok := errors.AsType[*core.Blocked](err); ok {
-		return front.Problem(http.StatusServiceUnavailable, "%v; try again once consumers have caught up", err)
-	}
-	if errors.Is(err, core.ErrClosed) {
-		return front.ErrStopping
 	}
 	for _, r := range refusals {
 		if errors.Is(err, r.kind) {
