@@ -1,6 +1,7 @@
 package management
 
 import (
+	"net/http"
 	"slices"
 )
 
@@ -57,8 +58,8 @@ func (c *call) authorise() error {
 	if c.vhost = c.name("vhost"); c.vhost == "" {
 		return nil
 	}
-	// A vhost that is missing is the handler's concern where an administrator creates or names one.
-	if !c.broker.HasVHost(c.vhost) && (c.route.access != administrators || c.R.Method != "PUT") {
+	// An administrator's PUT may create the vhost, or else says itself that it is missing.
+	if !c.broker.HasVHost(c.vhost) && (c.route.access != administrators || c.R.Method != http.MethodPut) {
 		return errNotFound
 	}
 	if !c.sees(c.vhost) {

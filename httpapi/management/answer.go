@@ -7,7 +7,16 @@ import (
 	"github.com/segmentio/encoding/json"
 )
 
-const jsonType = "application/json"
+const (
+	jsonType   = "application/json"
+	binaryType = "application/octet-stream"
+	textType   = "text/plain; charset=utf-8"
+)
+
+// named is the JSON form of a thing of which only the name is told.
+type named struct {
+	Name string `json:"name"`
+}
 
 // appendJSON writes bytes that are not UTF-8 as U+FFFD.
 func appendJSON[T any](dst []byte, v *T) []byte {

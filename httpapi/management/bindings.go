@@ -27,45 +27,42 @@ func propertiesKey(b core.BindingSpec) string {
 	return key
 }
 
-func showBinding(b core.Binding) bindingForm {
-	return bindingForm{rabbitjson.ShowBinding(b.VHost, b.BindingSpec), propertiesKey(b.BindingSpec)}
+func showBinding(vhost string, b core.BindingSpec) bindingForm {
+	return bindingForm{rabbitjson.ShowBinding(vhost, b), propertiesKey(b)}
 }
-
-var bindingList = listing[core.Binding, bindingForm]{name: func(b core.Binding) string { return b.Destination }, show: showBinding}
 
 // implicit is the binding that every queue has to the default exchange.
 func implicit(q core.Queue) core.BindingSpec {
 	return core.BindingSpec{Destination: q.Name(), Key: q.Name()}
 }
 
-func (c *call) implicitBindings(vhost string) []core.Binding {
-	queues := c.broker.Queues(vhost)
-	list := make([]core.Binding, len(queues))
-	for i, q := range queues {
-		list[i] = core.Binding{VHost: q.VHost(), BindingSpec: implicit(q)}
-	}
-	return list
-}
-
 func listBindings(c *call) error {
-	return bindingList.send(c, visible(c, func(vhost string) []core.Binding {
-		return append(c.implicitBindings(vhost), c.broker.Bindings(vhost)...)
-	}))
+	all := visible(c, func(vhost string) []core.Binding {
+		queues, declared := c.broker.Queues(vhost), c.broker.Bindings(vhost)
+		list := make([]core.Binding, len(queues), len(queues)+len(declared))
+		for i, q := range queues {
+			list[i] = core.Binding{VHost: q.VHost(), BindingSpec: implicit(q)}
+		}
+		return append(list, declared...)
+	})
+	name := func(b core.Binding) string { return b.Destination }
+	show := func(b core.Binding) bindingForm { return showBinding(b.VHost, b.BindingSpec) }
+	return listing[core.Binding, bindingForm]{name: name, show: show}.send(c, all)
 }
 
+// sendBindings is for those of the path's vhost.
 func (c *call) sendBindings(specs []core.BindingSpec) error {
-	list := make([]core.Binding, len(specs))
-	for i, spec := range specs {
-		list[i] = core.Binding{VHost: c.vhost, BindingSpec: spec}
-	}
-	return bindingList.send(c, list)
+	name := func(b core.BindingSpec) string { return b.Destination }
+	show := func(b core.BindingSpec) bindingForm { return showBinding(c.vhost, b) }
+	return listing[core.BindingSpec, bindingForm]{name: name, show: show}.send(c, specs)
 }
 
 func listBindingsFrom(c *call) error {
-	if c.exchange("exchange") == "" {
-		return bindingList.send(c, c.implicitBindings(c.vhost))
+	if exchange := c.exchange("exchange"); exchange != "" {
+		return c.sendBindings(c.broker.BindingsFrom(c.vhost, exchange))
 	}
-	return c.sendBindings(c.broker.BindingsFrom(c.vhost, c.exchange("exchange")))
+	show := func(q core.Queue) bindingForm { return showBinding(c.vhost, implicit(q)) }
+	return listing[core.Queue, bindingForm]{name: core.Queue.Name, show: show}.send(c, c.broker.Queues(c.vhost))
 }
 
 // ends returns the source and the destination that the path names.
@@ -115,7 +112,7 @@ func getBinding(c *call) error {
 	if err != nil {
 		return err
 	}
-	return answer(c, showBinding(core.Binding{VHost: c.vhost, BindingSpec: b}))
+	return answer(c, showBinding(c.vhost, b))
 }
 
 func postBinding(c *call, s *core.Session) error {

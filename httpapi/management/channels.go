@@ -1,7 +1,6 @@
 package management
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/warrenmq/warren/core"
@@ -45,7 +44,8 @@ func (c *call) showChannel(s core.ChannelStatus) channelForm {
 }
 
 func (c *call) sendChannels(vhost string, keep func(core.ChannelStatus) bool) error {
-	return listing[core.ChannelStatus, channelForm]{name: nameOfChannel, show: c.showChannel}.send(c, only(c.broker.Channels(vhost), keep))
+	search := func(s core.ChannelStatus) string { return nameOfChannel(s) + "\n" + s.User }
+	return listing[core.ChannelStatus, channelForm]{name: nameOfChannel, search: search, show: c.showChannel}.send(c, only(c.broker.Channels(vhost), keep))
 }
 
 func listChannels(c *call) error {
@@ -61,13 +61,11 @@ func listChannelsOf(c *call) error {
 }
 
 func getChannel(c *call) error {
-	channels, name := c.broker.Channels(""), c.name("channel")
-	i := slices.IndexFunc(channels, func(s core.ChannelStatus) bool { return nameOfChannel(s) == name })
-	if i < 0 {
+	name := c.name("channel")
+	s, ok := first(c.broker.Channels(""), func(s core.ChannelStatus) bool { return nameOfChannel(s) == name })
+	if !ok {
 		return errNotFound
-	}
-	s := channels[i]
-	if !c.owns(s.User) {
+	} else if !c.owns(s.User) {
 		return errNotOwner
 	}
 	details := []consumerForm{}
@@ -127,5 +125,8 @@ func (c *call) showConsumer(s core.ConsumerStatus) consumerForm {
 
 func listConsumers(c *call) error {
 	queue := func(s core.ConsumerStatus) string { return s.Queue }
-	return listing[core.ConsumerStatus, consumerForm]{name: queue, show: c.showConsumer}.send(c, visible(c, c.broker.Consumers))
+	search := func(s core.ConsumerStatus) string {
+		return s.Queue + "\n" + s.Tag + "\n" + s.Connection + "\n" + s.User
+	}
+	return listing[core.ConsumerStatus, consumerForm]{name: queue, search: search, show: c.showConsumer}.send(c, visible(c, c.broker.Consumers))
 }

@@ -52,15 +52,19 @@ func (c *call) showConnection(s core.ConnectionStatus) connectionForm {
 		Type: "network", State: "running", Protocol: s.Protocol, Transport: s.Transport, Mechanism: s.Mechanism,
 		Encrypted: s.Transport == "tls" || s.Transport == "wss" || s.Transport == "quic",
 		Channels:  s.Channels, ChannelMax: s.ChannelMax, FrameMax: s.FrameMax, Heartbeat: int(s.Heartbeat.Seconds()),
-		ConnectedAt: s.Since.UnixMilli(), Properties: api.Table(s.Properties), Stats: showStats(&s.Traffic),
+		ConnectedAt: s.Since.UnixMilli(), GivenName: clientProperty(&s, "connection_name"), Properties: api.Table(s.Properties), Stats: showStats(&s.Traffic),
 	}
 	if s.Blocked {
 		form.State = "blocked"
 	}
-	if name, ok := s.Properties.Get("connection_name"); ok {
-		form.GivenName = name.String()
-	}
 	return form
+}
+
+func clientProperty(s *core.ConnectionStatus, name string) string {
+	if value, ok := s.Properties.Get(name); ok {
+		return value.String()
+	}
+	return ""
 }
 
 var errNotOwner = notAuthorised("these connections are another user's")
@@ -80,7 +84,10 @@ func listConnections(c *call) error {
 		return err
 	}
 	name := func(s core.ConnectionStatus) string { return s.Name }
-	return listing[core.ConnectionStatus, connectionForm]{name: name, show: c.showConnection}.send(c, list)
+	search := func(s core.ConnectionStatus) string {
+		return s.Name + "\n" + s.User + "\n" + clientProperty(&s, "connection_name") + "\n" + clientProperty(&s, "product")
+	}
+	return listing[core.ConnectionStatus, connectionForm]{name: name, search: search, show: c.showConnection}.send(c, list)
 }
 
 func (c *call) connection() (core.ConnectionStatus, error) {

@@ -16,13 +16,14 @@ const (
 	maxFilterTime  = 2 * time.Second
 )
 
-// filter returns the items whose names hold a text or match a pattern, in either case.
-func filter[T any](items []T, name func(T) string, text string, isPattern bool) ([]T, error) {
+// filter returns the items whose names hold a query parameter's text, or match it as a pattern, in either case.
+func filter[T any](c *call, parameter string, isPattern bool, items []T, name func(T) string) ([]T, error) {
+	text := c.query.Get(parameter)
 	if text == "" {
 		return items, nil
 	}
 	if len(text) > maxFilterBytes {
-		return nil, badRequest("the parameter name has %d bytes, over the limit of %d", len(text), maxFilterBytes)
+		return nil, badRequest("the parameter %s has %d bytes, over the limit of %d", parameter, len(text), maxFilterBytes)
 	}
 	matches := holding(text)
 	if isPattern {
@@ -35,7 +36,7 @@ func filter[T any](items []T, name func(T) string, text string, isPattern bool) 
 	defer time.AfterFunc(maxFilterTime, func() { late.Store(true) }).Stop()
 	marks := mapAll(mapAll(items, name), func(name string) bool { return !late.Load() && matches(name) })
 	if late.Load() {
-		return nil, badRequest("the pattern in name took over %v: use a simpler one", maxFilterTime)
+		return nil, badRequest("the pattern in %s took over %v: use a simpler one", parameter, maxFilterTime)
 	}
 	return marked(items, marks), nil
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/warrenmq/warren/httpapi/api"
 )
@@ -16,9 +17,10 @@ import (
 // listing says how to list things of type T, whose JSON form is F. A form is made
 // only for the items that are sent, unless they are sorted by a field with no quick key.
 type listing[T, F any] struct {
-	name  func(T) string // what the name parameter filters by
-	show  func(T) F
-	quick map[string]func(T) sortKey
+	name   func(T) string // what the name parameter filters by
+	search func(T) string // what the search parameter does, a text a line; the name by default
+	show   func(T) F
+	quick  map[string]func(T) sortKey // by field; a nil one keeps the order that the items come in
 }
 
 const (
@@ -37,7 +39,13 @@ func (l listing[T, F]) send(c *call, items []T) error {
 		return err
 	}
 	total := len(items)
-	items, err := filter(items, l.name, c.query.Get("name"), useRegex)
+	if l.search == nil {
+		l.search = l.name
+	}
+	items, err := filter(c, "name", useRegex, items, l.name)
+	if err == nil {
+		items, err = filter(c, "search", false, items, l.search)
+	}
 	if err != nil {
 		return err
 	}
@@ -72,7 +80,7 @@ type sortKey struct {
 	text   string
 }
 
-func byNumber[N int | float64](n N) sortKey { return sortKey{number: float64(n)} }
+func byNumber[N int | int64 | uint64 | float64](n N) sortKey { return sortKey{number: float64(n)} }
 
 // keyOf returns nil for the order that the items come in.
 func (l listing[T, F]) keyOf(field string) func(T) sortKey {
@@ -80,8 +88,12 @@ func (l listing[T, F]) keyOf(field string) func(T) sortKey {
 		return key
 	}
 	path := strings.SplitN(field, ".", 8)
+	forms := sync.Pool{New: func() any { return new(F) }}
 	return func(item T) sortKey {
-		v := reflect.ValueOf(new(l.show(item)))
+		form := forms.Get().(*F)
+		defer forms.Put(form)
+		*form = l.show(item)
+		v := reflect.ValueOf(form)
 		for _, name := range path {
 			v = fieldOf(v, name)
 		}
@@ -103,8 +115,11 @@ func keyOfValue(v reflect.Value) sortKey {
 		return sortKey{text: strconv.FormatBool(v.Bool())}
 	case v.IsValid():
 		if arg, ok := reflect.TypeAssert[api.Value](v); ok {
-			n, _ := arg.Int()
-			return sortKey{float64(n), arg.String()}
+			if n, ok := arg.Int(); ok {
+				return byNumber(n)
+			}
+			f, _ := arg.Float()
+			return sortKey{f, arg.String()}
 		}
 	}
 	return sortKey{number: math.Inf(-1)}
@@ -130,8 +145,8 @@ func arrange[T any](items []T, key func(T) sortKey, reverse bool, from, to int) 
 		sign = -1
 	}
 	order := func(a, b ranked) int {
-		if a.number != b.number {
-			return sign * cmp.Compare(a.number, b.number)
+		if c := cmp.Compare(a.number, b.number); c != 0 {
+			return sign * c
 		}
 		return cmp.Or(sign*strings.Compare(a.text, b.text), a.index-b.index)
 	}

@@ -44,6 +44,45 @@ func TestListParameters(t *testing.T) {
 	}
 }
 
+func TestSortingByArgumentsAndCounters(t *testing.T) {
+	r := start(t, management.Options{})
+	r.do("POST definitions", `{"queues": [{"name": "a", "arguments": {"n": 10.5}}, {"name": "b", "arguments": {"n": 2}}, {"name": "c", "arguments": {"n": 9.5}}]}`).is(204)
+	r.shows("queues?sort=arguments.n&columns=name", `[{"name":"b"},{"name":"c"},{"name":"a"}]`)
+
+	get := func(queue string, count int) {
+		r.do("POST queues/%2F/"+queue+"/get", fmt.Sprintf(`{"count": %d, "ackmode": "ack_requeue_false", "encoding": "auto"}`, count)).is(200)
+	}
+	r.send("c", "1", "2", "3")
+	r.send("b", "1", "2")
+	get("c", 1)
+	get("b", 2)
+	get("a", 1)
+	for counter, want := range map[string]string{"publish": "c", "get": "b", "deliver_get": "b", "ack": "b", "get_empty": "a"} {
+		r.do("GET queues?page=1&page_size=1&columns=name&sort_reverse=true&sort=message_stats."+counter, "").is(200, `[{"name":"`+want+`"}]`)
+	}
+}
+
+func TestSearchLooksBeyondTheName(t *testing.T) {
+	r := start(t, management.Options{})
+	r.user("alice", "/")
+	r.do("PUT queues/%2F/orders", "").is(201)
+	for user, tag := range map[string]string{"alice": "first", "guest": "second"} {
+		conn, _, err := r.dial(user, user, "/")
+		check(t, err)
+		ch, err := conn.Channel()
+		check(t, err)
+		_, err = ch.Consume("orders", tag, false, false, false, false, nil)
+		check(t, err)
+	}
+	for query, want := range map[string]int{
+		"connections?search=ALIC": 1, "connections?name=alice": 0, "connections?search=127.0.0.1": 2, "connections?search=alice&name=nothing": 0,
+		"connections?search=client+of+guest": 1, "channels?search=alice": 1, "consumers?search=second": 1, "consumers?name=second": 0,
+		"consumers?search=orders": 2, "queues?search=ord": 1, "queues?search=x": 0, "shovels?search=x": 0,
+	} {
+		equal(t, query, len(decode[[]struct{}](r.do("GET "+query, ""))), want)
+	}
+}
+
 func TestPagesAgreeWithAPlainSort(t *testing.T) {
 	r := start(t, management.Options{})
 	type queue struct {
@@ -97,6 +136,7 @@ func BenchmarkManyQueues(b *testing.B) {
 		"queues?page=500&sort=messages&sort_reverse=true", "queues?page=500&sort=name&sort_reverse=true",
 		"queues?page=1&sort=message_stats.publish_details.rate&sort_reverse=true", "queues?page=1&name=77", "queues?page=1&name=Orders&sort=messages",
 		"queues?page=1&use_regex=true&name=^orders.*77$", "queues?page=1&use_regex=true&name=[a-c][0-9]{3}[d-f]", "queues?page=1&unattended=true", "queues?page=1&sort=memory",
+		"queues?page=1&sort=message_stats.ack", "exchanges/%2F/amq.direct/bindings/source?page=1", "exchanges/%2F/amq.default/bindings/source?page=1",
 		"overview", "vhosts", "warren/map/%2F", "queues?columns=name,messages", "queues",
 	} {
 		b.Run(path, func(b *testing.B) {

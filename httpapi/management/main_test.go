@@ -103,7 +103,10 @@ func (r *rig) dial(user, password, vhost string) (*amqp091.Connection, string, e
 	peer := transports.Peer{Remote: netip.AddrPortFrom(loopback.Addr(), uint16(1000+r.ports.Add(1))), Local: loopback, Transport: "tcp"}
 	near, far := net.Pipe()
 	go r.amqp.Serve(far, peer)
-	conn, err := amqp091.Open(near, amqp091.Config{Vhost: vhost, SASL: []amqp091.Authentication{&amqp091.PlainAuth{Username: user, Password: password}}})
+	conn, err := amqp091.Open(near, amqp091.Config{
+		Vhost: vhost, SASL: []amqp091.Authentication{&amqp091.PlainAuth{Username: user, Password: password}},
+		Properties: amqp091.Table{"connection_name": "client of " + user},
+	})
 	r.t.Cleanup(func() { _ = near.Close() })
 	return conn, peer.Remote.String() + " -> " + peer.Local.String(), err
 }

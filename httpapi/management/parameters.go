@@ -87,10 +87,3 @@ func (c *call) setClusterName(field string) error {
 	}
 	return c.broker.SetClusterName(name)
 }
-
-type named struct {
-	Name string `json:"name"`
-}
-
-// none lists a kind of thing that warren does not have.
-func none(c *call) error { return listing[named, named]{}.send(c, nil) }

@@ -78,7 +78,15 @@ func putTopicGrant(c *call) error {
 }
 
 func deleteTopicGrants(c *call) error { return c.clearTopicGrants(nil) }
-func deleteTopicGrant(c *call) error  { return c.clearTopicGrants(new(c.name("exchange"))) }
+
+// deleteTopicGrant takes amq.default for the default exchange, unless a permission was given under that very name.
+func deleteTopicGrant(c *call) error {
+	exchange := c.name("exchange")
+	if len(c.topicGrants(&exchange)) == 0 {
+		exchange = c.exchange("exchange")
+	}
+	return c.clearTopicGrants(&exchange)
+}
 
 func (c *call) clearTopicGrants(exchange *string) error {
 	return c.done(c.changed(gone(c.broker.ClearTopicPermissions(c.name("user"), c.vhost, exchange))))

@@ -32,6 +32,9 @@ func lacking(reason string) func(*call) error {
 	return func(*call) error { return badRequest("%s", reason) }
 }
 
+// none is the handler for listing what warren does not have.
+func none(c *call) error { return listing[named, named]{}.send(c, nil) }
+
 // absent is the handler for one of a kind of which there are none.
 func absent(*call) error { return errNotFound }
 

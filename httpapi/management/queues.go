@@ -40,27 +40,37 @@ func (c *call) showQueue(q core.Queue) queueForm {
 	return form
 }
 
-func byRate(events ...core.Event) func(core.Queue) sortKey {
-	now := time.Now()
-	return func(q core.Queue) sortKey { return byNumber(q.Rate(now, events...)) }
+// queueCounters says what each figure in a queue's message_stats adds up.
+var queueCounters = map[string][]core.Event{
+	"publish": {core.Published}, "deliver": {core.Delivered}, "deliver_no_ack": {core.DeliveredNoAck}, "get": {core.Got},
+	"get_no_ack": {core.GotNoAck}, "get_empty": {core.GotEmpty}, "deliver_get": handedOut, "redeliver": {core.Redelivered}, "ack": {core.Acked},
 }
 
+// queueKeys are for the fields that can be had without a queue's whole Status.
 func queueKeys() map[string]func(core.Queue) sortKey {
-	return map[string]func(core.Queue) sortKey{
-		"vhost":                   nil, // as they come
+	readyBytes := func(q core.Queue) sortKey { return byNumber(q.Depth().ReadyBytes) }
+	keys := map[string]func(core.Queue) sortKey{
+		"vhost": nil, "node": nil, "state": nil,
+		"message_bytes": readyBytes, "message_bytes_ready": readyBytes,
+
 		"name":                    func(q core.Queue) sortKey { return sortKey{text: q.Name()} },
 		"type":                    func(q core.Queue) sortKey { return sortKey{text: q.Type()} },
 		"messages":                func(q core.Queue) sortKey { d := q.Depth(); return byNumber(d.Ready + d.Unacked) },
 		"messages_ready":          func(q core.Queue) sortKey { return byNumber(q.Depth().Ready) },
 		"messages_unacknowledged": func(q core.Queue) sortKey { return byNumber(q.Depth().Unacked) },
 		"messages_delayed":        func(q core.Queue) sortKey { return byNumber(q.Depth().Delayed) },
-		"message_bytes":           func(q core.Queue) sortKey { return byNumber(float64(q.Depth().ReadyBytes)) },
 		"consumers":               func(q core.Queue) sortKey { return byNumber(q.Depth().Consumers) },
-
-		"message_stats.publish_details.rate":     byRate(core.Published),
-		"message_stats.deliver_get_details.rate": byRate(handedOut...),
-		"message_stats.ack_details.rate":         byRate(core.Acked),
 	}
+	now := time.Now()
+	for name, events := range queueCounters {
+		keys["message_stats."+name+"_details.rate"] = func(q core.Queue) sortKey { return byNumber(q.Rate(now, events...)) }
+		keys["message_stats."+name] = func(q core.Queue) sortKey {
+			traffic := q.Traffic()
+			count, _ := sum(&traffic, events...)
+			return byNumber(count)
+		}
+	}
+	return keys
 }
 
 func listQueues(c *call) error {
@@ -75,7 +85,7 @@ func listQueues(c *call) error {
 			return d.Ready > 0 && d.Consumers == 0 && q.Type() != "stream"
 		}))
 	}
-	return listing[core.Queue, queueForm]{core.Queue.Name, c.showQueue, queueKeys()}.send(c, queues)
+	return listing[core.Queue, queueForm]{name: core.Queue.Name, show: c.showQueue, quick: queueKeys()}.send(c, queues)
 }
 
 func (c *call) queue() (core.Queue, error) {

@@ -165,6 +165,17 @@ func TestConnectionsChannelsAndConsumers(t *testing.T) {
 	brokertest.Refused(t, brokertest.Receive(t, closed), 320, "enough")
 }
 
+func TestTheDefaultExchangesTopicPermissionGoesAlone(t *testing.T) {
+	r := start(t, management.Options{})
+	for _, exchange := range []string{"", "amq.default", "amq.topic"} {
+		r.do("PUT topic-permissions/%2F/guest", `{"exchange": "`+exchange+`", "write": "a", "read": "b"}`).is(201)
+	}
+	for _, left := range []string{`[{"exchange":""},{"exchange":"amq.topic"}]`, `[{"exchange":"amq.topic"}]`} {
+		r.do("DELETE topic-permissions/%2F/guest/amq.default", "").is(204)
+		r.shows("topic-permissions?columns=exchange", left)
+	}
+}
+
 func TestHealthChecks(t *testing.T) {
 	r := start(t, management.Options{
 		NodeName: "a", Listeners: []management.Listener{{Protocol: "amqp", Addr: "127.0.0.1:5672"}},

@@ -45,7 +45,7 @@ func (h *objectHandler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(objectScrapeTime)) // not every writer has one
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(objectScrapeTime)) // the management API's writer has deadlines of its own
 	format, body := expfmt.NewFormat(expfmt.TypeTextPlain), io.Writer(w)
 	w.Header().Set("Content-Type", string(format))
 	w.Header().Add("Vary", "Accept-Encoding")

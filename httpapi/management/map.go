@@ -69,7 +69,7 @@ func getMap(c *call) error {
 			return err
 		}
 		queues = near.queues
-	} else if queues, err = filter(queues, core.Queue.Name, text, false); err != nil {
+	} else if queues, err = filter(c, "name", false, queues, core.Queue.Name); err != nil {
 		return err
 	}
 	now, moves := time.Now(), append([]core.Event{core.Published}, handedOut...)
@@ -89,7 +89,7 @@ func getMap(c *call) error {
 	holds := holding(text)
 	t.addExchanges(c, exchanges, limit, func(x *core.ExchangeStatus) (shown, first bool) {
 		if near != nil {
-			return near.exchanges[x.Name], x.Name == near.centreExchange
+			return near.exchanges[x.Name], near.centre == core.Queue{} && x.Name == near.centreExchange
 		}
 		idle := (x.Name == "" || strings.HasPrefix(x.Name, "amq.")) && x.Traffic.Count[core.Published] == 0
 		return linked[x.Name] || holds(x.Name) && (!idle || text != ""), linked[x.Name]
@@ -136,6 +136,7 @@ func edgesOf(bindings []core.BindingSpec) (edges []mapEdge) {
 }
 
 // addExchanges takes the busiest of those to be shown, and drops the edges of the rest.
+// choose says whether one is, and whether it comes before busier ones.
 func (t *topology) addExchanges(c *call, all []core.ExchangeStatus, limit int, choose func(*core.ExchangeStatus) (shown, first bool)) {
 	fed := make(map[string]bool) // by other exchanges
 	var candidates []*core.ExchangeStatus

@@ -1,7 +1,6 @@
 package management
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,42 +10,6 @@ import (
 
 	"github.com/warrenmq/warren/httpapi/internal/front"
 )
-
-const (
-	binaryType = "application/octet-stream"
-	textType   = "text/plain; charset=utf-8"
-)
-
-func serveMetrics(c *call) error {
-	if c.options.Metrics == nil {
-		return errNotFound
-	}
-	c.options.Metrics.ServeHTTP(guarded{c.W, c}, c.R)
-	return nil
-}
-
-// guarded is a response whose writes cannot stall.
-type guarded struct {
-	http.ResponseWriter
-	call *call
-}
-
-func (g guarded) Write(data []byte) (int, error) { return g.call.Write(data) }
-
-func backup(c *call) error {
-	if c.options.Backup == nil {
-		return errNotFound
-	}
-	c.W.Header().Set("Content-Type", binaryType)
-	out := bufio.NewWriterSize(c, sendBytes)
-	if err := c.options.Backup(out); err != nil {
-		if c.answered {
-			c.options.Logger.Warn("a backup was broken off", "error", err)
-		}
-		return err
-	}
-	return out.Flush()
-}
 
 // The profiles are served without net/http/pprof, whose import would put them on the
 // default mux of a program that embeds warren, with no login.
