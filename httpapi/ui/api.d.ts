@@ -92,7 +92,7 @@ interface Consumer {
 interface User { name: string; tags: string[]; password_hash: string; hashing_algorithm: string }
 interface Permission { user: string; vhost: string; configure: string; write: string; read: string }
 interface TopicPermission { user: string; vhost: string; exchange: string; write: string; read: string }
-interface VHost { name: string; description: string; tags: string[]; default_queue_type: string; tracing: boolean; messages?: number }
+interface VHost { name: string; description: string; tags: string[]; default_queue_type: string; messages?: number }
 interface VHostLimits { vhost: string; value: Record<string, number | undefined> }
 interface Policy extends Named { pattern: string; 'apply-to': string; priority: number; definition: Table }
 interface Imported { counts: Record<string, number>; skipped: { entry: string; reason: string }[] }

@@ -45,8 +45,9 @@ const deadEnd = (title, text) => ({ title, feeds: [], view: () => heading(title,
 
 /** @param {string[] | undefined} segments */
 export function pageAt([first, ...names] = []) {
+  if (names.at(-1) === '') names.pop(); // the address ends in a slash
   const found = sections.find(({ path }) => path === first);
   const open = found?.pages.find((page) => page.length === names.length);
-  if (!found || !open) return deadEnd('No such page', 'The address may be mistyped.');
+  if (!found || !open || names.includes('')) return deadEnd('No such page', 'The address may be mistyped.');
   return may(found.role) ? open(...names) : deadEnd('Not for this user', `This screen needs the ${found.role} tag.`);
 }

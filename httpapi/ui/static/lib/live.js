@@ -17,13 +17,18 @@ export class Feed {
   error;
   #ask;
   #period;
+  #took;
   #wait = 0;
   #turn = 0;
 
-  /** @param {() => Promise<T>} ask @param {number} [period] in ticks */
-  constructor(ask, period = 1) {
+  /**
+   * @param {() => Promise<T>} ask @param {number} [period] in ticks
+   * @param {(value: T) => void} [took] is given each new value, but no answer that was overtaken
+   */
+  constructor(ask, period = 1, took) {
     this.#ask = ask;
     this.#period = period;
+    this.#took = took;
   }
 
   async load() {
@@ -35,8 +40,15 @@ export class Feed {
     );
     if (turn !== this.#turn) return;
     Object.assign(this, outcome);
+    if (!outcome.error) this.#took?.(outcome.value);
     this.#wait = this.#period;
     redraw();
+  }
+
+  /** Drops the value, and any answer that is on its way. */
+  forget() {
+    this.#turn++;
+    this.value = this.error = undefined;
   }
 
   tick() {
@@ -44,16 +56,17 @@ export class Feed {
   }
 }
 
-/** @type {Polled[]} */
-let watched = [];
+/** @type {Set<Polled>} */
+let watched = new Set();
 
 /** @param {Polled[]} feeds replace the ones before; each is loaded now unless it was among those */
 export function watch(feeds) {
-  for (const feed of feeds) if (!watched.includes(feed)) feed.load();
-  watched = feeds;
+  const before = watched;
+  watched = new Set(feeds);
+  for (const feed of watched) if (!before.has(feed)) feed.load();
 }
 
-export const refresh = () => Promise.all(watched.map((feed) => feed.load()));
+export const refresh = () => Promise.all([...watched].map((feed) => feed.load()));
 
 function tick() {
   if (!document.hidden) for (const feed of watched) feed.tick();

@@ -10,13 +10,12 @@ import { messageDetails, preview } from './message.js';
 export function browser(vhost, queue) {
   /** The cursor of each page up to the one shown. */
   const cursors = [''];
-  /** @type {Set<Browsed>} */
-  const opened = new Set();
+  /** @type {WeakSet<Browsed>} */
+  const opened = new WeakSet();
   let loads = 0;
   const page = new Feed(async () => {
     const response = await request(path`v1/queues/${queue}/messages` + query({ vhost, limit: 20, after: cursors.at(-1) }));
     const answer = /** @type {{messages: Browsed[], next?: string}} */ (parseExactly(await response.text()));
-    opened.clear();
     return { ...answer, key: ++loads };
   });
 

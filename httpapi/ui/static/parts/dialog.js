@@ -1,3 +1,4 @@
+import { asRefusal } from '../lib/api.js';
 import { h, mount, redraw } from '../lib/dom.js';
 import { refresh } from '../lib/live.js';
 import { go } from '../lib/route.js';
@@ -6,17 +7,19 @@ import { icon } from './icons.js';
 import { button, failure } from './layout.js';
 
 let message = '';
+let failed = false;
 let timer = 0;
 
-/** @param {string} text */
-export function toast(text) {
+/** @param {string} text @param {boolean} [isFailure] */
+function toast(text, isFailure = false) {
   message = text;
+  failed = isFailure;
   clearTimeout(timer);
   if (text) timer = setTimeout(toast, 5000, '');
   redraw();
 }
 
-export const toasts = () => h('div.toasts', { role: 'status' }, message && h('p', icon('check'), h('span.name', message)));
+export const toasts = () => h('div.toasts', { role: 'status' }, message && h('p', icon(failed ? 'alert' : 'check'), h('span.name', message)));
 
 /** @param {string} label @param {() => Child} view */
 export function openModal(label, view) {
@@ -43,10 +46,16 @@ export function closeModals() {
  */
 export function openForm({ title, verb, fields, action, danger, next }) {
   const submission = new Submission(async (values) => {
-    toast(await action(values));
-    dialog.close();
-    if (next) go(next(values));
+    // The user may close the form, or go elsewhere, before the broker answers.
+    try {
+      toast(await action(values));
+    } catch (error) {
+      if (!dialog.open) toast(`${verb} failed: ${asRefusal(error).message}`, true);
+      throw error;
+    }
+    if (next && dialog.open) go(next(values));
     else refresh();
+    dialog.close();
   });
   const dialog = openModal(title, () => submission.form(
     h('h2', title),

@@ -1,5 +1,5 @@
 // Permissions and topic permissions, seen from a user or from a vhost.
-import { get, path, put, remove } from '../lib/api.js';
+import { exchangeName, get, path, put, remove } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { Feed, slowly } from '../lib/live.js';
 import { confirmThen, openForm } from './dialog.js';
@@ -22,8 +22,8 @@ export function grants(side, name) {
   const others = new Feed(() => get(`api/${other}s?columns=name`));
 
   /** @param {boolean} topic @param {Partial<Permission & TopicPermission>} [old] */
-  async function edit(topic, old) {
-    if (!old) await others.load();
+  function edit(topic, old) {
+    if (!old) others.load();
     const right = (/** @type {string} */ label, /** @type {'configure' | 'write' | 'read'} */ field, /** @type {string} */ hint) =>
       textField(label, field, { value: old?.[field] ?? '.*', class: 'mono' }, hint);
     openForm({
@@ -31,7 +31,7 @@ export function grants(side, name) {
       verb: 'Save',
       fields: () => [
         old ? facts([[otherTitle, old[other]], ['Exchange', old.exchange]]) : [
-          choice(otherTitle, other, others.value?.map((thing) => thing.name) ?? []),
+          choice(otherTitle, other, others.value?.map((thing) => thing.name) ?? [], undefined, { required: true }),
           failure(others.error),
           topic && textField('Exchange', 'exchange', { value: 'amq.topic', required: true }),
         ],
@@ -54,12 +54,12 @@ export function grants(side, name) {
   function actions(grant) {
     const { user, vhost } = grant;
     const topic = 'exchange' in grant;
-    const what = `${user} in ${vhost}${topic ? ` on ${grant.exchange}` : ''}`;
+    const what = `${user} in ${vhost}${topic ? ` on ${exchangeName(grant.exchange)}` : ''}`;
     return [
       rowButton('Edit', what, () => edit(topic, grant)),
       rowButton('Remove', what, () => (topic
         ? confirmThen('Remove', 'topic permission', what, 'The user may then use any routing key on that exchange.',
-          () => remove(path`api/topic-permissions/${vhost}/${user}/${grant.exchange}`))
+          () => remove(path`api/topic-permissions/${vhost}/${user}/${exchangeName(grant.exchange)}`))
         : confirmThen('Remove', 'permission', what, 'The user loses all access to that vhost, on open connections too.',
           () => remove(path`api/permissions/${vhost}/${user}`)))),
     ];

@@ -27,14 +27,15 @@ export function pager({ page, page_size: size, page_count: last, filtered_count:
     last > 1 && h('div.actions', pageButton('Previous', page > 1, () => turnTo(page - 1)), pageButton('Next', page < last, () => turnTo(page + 1))));
 }
 
-/** @param {string} label @param {() => void} changed called once typing pauses */
+/** @param {string} label @param {() => void} changed called once typing pauses, unless the user has left the screen */
 export function searchBox(label, changed) {
   let timer = 0;
   /** @type {Props['oninput']} */
   const oninput = (event) => {
-    setParams({ name: event.currentTarget.value, page: undefined });
+    const box = event.currentTarget;
+    setParams({ name: box.value, page: undefined });
     clearTimeout(timer);
-    timer = setTimeout(changed, 150);
+    timer = setTimeout(() => box.isConnected && changed(), 150);
   };
   return () => h('div.search', icon('search'),
     input({ type: 'search', 'aria-label': label, placeholder: label, 'aria-keyshortcuts': '/', value: param('name'), oninput }), h('kbd', '/'));
@@ -56,7 +57,7 @@ export function searchBox(label, changed) {
 export function pagedList({ noun, url, columns, identity, ifNone, tools, flag = '', period }) {
   /** @type {Feed<Paged<T>>} */
   const feed = new Feed(() => getPage(url(), Number(param('page')) || 1, pageSize,
-    { name: param('name'), sort: param('sort'), sort_reverse: param('reverse'), [flag]: param(flag) }), period);
+    { search: param('name'), sort: param('sort'), sort_reverse: param('reverse'), [flag]: param(flag) }), period);
   const search = searchBox(`Search ${noun}`, () => feed.load());
 
   /** @param {import('../lib/route.js').Params} params */

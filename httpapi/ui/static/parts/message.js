@@ -2,7 +2,7 @@
 import { exchangeName, path, post, Refusal } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { count } from '../lib/format.js';
-import { typedValue } from '../lib/json.js';
+import { parseExactly } from '../lib/json.js';
 import { openForm } from './dialog.js';
 import { checkbox, Pairs, row, textArea, textField } from './fields.js';
 import { facts, tableFacts } from './layout.js';
@@ -13,12 +13,23 @@ const mostShown = 50_000;
 /** @param {string} body @param {boolean} binary */
 export const preview = (body, binary) => h('span.preview', { class: (binary || !body) && 'faint' }, binary ? 'binary' : body.slice(0, 200) || 'empty');
 
+/** A JSON object or list, laid out; undefined for other text, and if it would be too long or too deep. @param {string} body */
+function asJSON(body) {
+  if (body.length > mostShown || !/^\s*[[{]/.test(body)) return undefined;
+  try {
+    const text = JSON.stringify(parseExactly(body), null, 2);
+    return text.length <= 4 * mostShown ? text : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /**
  * @param {[string, Child][]} about @param {Table} properties @param {Table} headers
  * @param {string} body @param {boolean} binary whether body is Base64
  */
 export function messageDetails(about, properties, headers, body, binary) {
-  const json = !binary && body.length <= mostShown && /^\s*[[{]/.test(body) ? typedValue(body) : body;
+  const json = !binary && asJSON(body);
   return h('div.message',
     h('div',
       facts([...about, ...tableFacts(properties)]),
@@ -27,7 +38,7 @@ export function messageDetails(about, properties, headers, body, binary) {
       h('h3', binary ? 'Body, in Base64' : 'Body'),
       h('pre', { tabindex: 0 }, body.slice(0, mostShown)),
       body.length > mostShown && h('p.hint', `The first ${count(mostShown)} of ${count(body.length)} characters.`),
-      json !== body && [h('h3', 'As JSON'), h('pre', { tabindex: 0 }, JSON.stringify(json, null, 2))]));
+      json && [h('h3', 'As JSON'), h('pre', { tabindex: 0 }, json)]));
 }
 
 /** @param {string} vhost @param {string} exchange @param {string} [queue] the routing key, for the default exchange */

@@ -25,7 +25,7 @@ export function openPalette(sections) {
     if (event.key === 'Enter' && event.target instanceof HTMLInputElement) {
       event.preventDefault();
       await searching;
-      dialog.querySelector('a')?.click();
+      if (dialog.open) dialog.querySelector('a')?.click();
     } else if (event.key === 'ArrowDown' || event.key === 'ArrowUp') {
       event.preventDefault();
       const stops = /** @type {HTMLElement[]} */ ([...dialog.querySelectorAll('input, a')]);

@@ -16,12 +16,9 @@ const laggingBatches = 100;
 export const rates = rateChart(['Published', 'publish', 'teal'], ['Delivered', 'deliver_get', 'blue'], ['Acked', 'ack', 'amber'], ['Dropped', 'drop_unroutable', 'red']);
 export const depths = depthChart();
 
-export const overview = new Feed(async () => {
-  /** @type {Overview} */
-  const now = await get('api/overview');
+export const overview = new Feed(() => get('api/overview'), 1, (/** @type {Overview} */ now) => {
   rates.add(now);
   depths.add(now.queue_totals);
-  return now;
 });
 
 /** @type {Feed<BrokerNode[]>} */
@@ -32,7 +29,7 @@ export const pulseFeeds = () => [overview, vhosts, ...(may('monitoring') ? [node
 
 /** One user's figures must not be shown to the next. */
 export function forgetPulse() {
-  for (const feed of [overview, nodes, vhosts]) feed.value = feed.error = undefined;
+  for (const feed of [overview, nodes, vhosts]) feed.forget();
   rates.clear();
   depths.clear();
 }

@@ -17,18 +17,23 @@ async function download() {
   URL.revokeObjectURL(link.href);
 }
 
-/** Tries the file first, and imports it once the user has seen what that would do. @param {File | undefined} file @param {boolean} partial */
-async function openImport(file, partial) {
-  const url = inChosenVHost('api/warren/import');
+/**
+ * Tries the file first, and imports it once the user has seen what that would do.
+ * @param {File | undefined} file @param {boolean} partial @param {() => boolean} left whether the user has gone to another screen
+ */
+async function openImport(file, partial, left) {
+  const [url, vhost] = [inChosenVHost('api/warren/import'), param('vhost')];
   /** @param {boolean} dry @returns {Promise<Imported>} */
   const send = async (dry) => (await request(url + query({ dry_run: dry, partial }), { method: 'POST', body: file })).json();
   const { counts, skipped } = await send(true);
+  if (left()) return;
   const parts = inParts();
   const found = Object.entries(counts).filter(([, n]) => n > 0);
   openForm({
     title: 'Import these definitions?',
     verb: 'Import',
     fields: () => [
+      h('p.subject.name', vhost ? `Into vhost ${vhost}` : 'Into the vhosts that the file names'),
       h('p', found.length > 0 ? 'Users, permissions and policies of the same names are replaced. Nothing is deleted.' : 'The file holds nothing to import.'),
       facts(found.map(([kind, n]) => [kind.replaceAll('_', ' '), count(n)])),
       skipped.length > 0 && [
@@ -47,11 +52,13 @@ async function openImport(file, partial) {
 export function definitionsPage() {
   /** @type {File | undefined} */
   let file;
+  let left = false;
   const exporting = new Submission(download);
-  const importing = new Submission(({ partial }) => openImport(file, Boolean(partial)));
+  const importing = new Submission(({ partial }) => openImport(file, Boolean(partial), () => left));
   return {
     title: 'Definitions',
     feeds: [],
+    close: () => (left = true),
     view: () => [
       heading('Definitions', "Everything but the messages, in RabbitMQ's file format.", vhostPicker()),
       h('div.halves',

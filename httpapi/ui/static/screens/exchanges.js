@@ -61,12 +61,7 @@ export function exchangePage(vhost, name) {
   const url = path`api/exchanges/${vhost}/${name}`;
   const own = name === 'amq.default' ? '' : name;
   const rates = rateChart(['In', 'publish_in', 'teal'], ['Out', 'publish_out', 'blue'], ['Dropped', 'drop_unroutable', 'red']);
-  const feed = new Feed(async () => {
-    /** @type {Exchange} */
-    const exchange = await get(url);
-    rates.add(exchange);
-    return exchange;
-  });
+  const feed = new Feed(() => get(url), 1, (/** @type {Exchange} */ exchange) => rates.add(exchange));
   const bindings = own ? [
     bindingsCard('Routes to', `${url}/bindings/source`, vhost, name, 'Nothing is bound to this exchange.'),
     bindingsCard('Receives from', `${url}/bindings/destination`, vhost, { destination: name, destination_type: 'exchange' }, 'No other exchange routes here.'),

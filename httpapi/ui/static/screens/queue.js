@@ -65,12 +65,9 @@ export function queuePage(vhost, name) {
   const url = path`api/queues/${vhost}/${name}`;
   const rates = rateChart(['In', 'publish', 'teal'], ['Delivered', 'deliver_get', 'blue'], ['Acked', 'ack', 'amber'], ['Redelivered', 'redeliver', 'red']);
   const depths = depthChart();
-  const feed = new Feed(async () => {
-    /** @type {Queue} */
-    const queue = await get(url);
+  const feed = new Feed(() => get(url), 1, (/** @type {Queue} */ queue) => {
     rates.add(queue);
     depths.add(queue);
-    return queue;
   });
   const bindings = bindingsCard('Bindings', `${url}/bindings`, vhost, { destination: name, destination_type: 'queue' }, 'None.');
   const messages = browser(vhost, name);

@@ -49,7 +49,8 @@ export function testerPage() {
     result = undefined;
     setParams({ vhost, exchange, key });
     const response = await post(path`api/warren/route/${vhost}/${exchangeName(exchange)}`, { routing_key: key, headers: headers.value });
-    result = outcome(vhost, await response.json());
+    const explanation = await response.json();
+    if (vhost === oneVHost()) result = outcome(vhost, explanation);
   });
   if (param('key')) submission.run({ exchange: param('exchange'), key: param('key') });
   return {

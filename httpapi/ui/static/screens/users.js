@@ -35,8 +35,12 @@ function openEdit(old) {
     ],
     async action(values) {
       const name = old?.name ?? values.name;
-      const secret = values.password ? { password: values.password } : { password_hash: old?.password_hash ?? '', hashing_algorithm: old?.hashing_algorithm };
-      await (old ? put : create)(path`api/users/${name}`, { ...secret, tags: tags.filter((_, i) => values[`tag${i}`]) });
+      const url = path`api/users/${name}`;
+      // A PUT replaces the password, which may have been changed since this form was opened.
+      /** @type {User | undefined} */
+      const now = old && await get(url);
+      const secret = values.password ? { password: values.password } : { password_hash: now?.password_hash ?? '', hashing_algorithm: now?.hashing_algorithm };
+      await (old ? put : create)(url, { ...secret, tags: tags.filter((_, i) => values[`tag${i}`]) });
       return `Saved ${name}`;
     },
     next: old ? undefined : ({ name }) => ['users', name],

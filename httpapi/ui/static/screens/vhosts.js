@@ -28,7 +28,11 @@ function openEdit(old) {
       choice('Default queue type', 'type', queueTypes, old && queueType(old)),
     ],
     async action({ name = old?.name ?? '', description, type }) {
-      await (old ? put : create)(path`api/vhosts/${name}`, { description, default_queue_type: type, tags: old?.tags, tracing: old?.tracing });
+      const url = path`api/vhosts/${name}`;
+      // A PUT replaces the tags, which may have been changed since this form was opened.
+      /** @type {VHost | undefined} */
+      const now = old && await get(url);
+      await (old ? put : create)(url, { description, default_queue_type: type, tags: now?.tags });
       await vhosts.load();
       return `Saved ${name}`;
     },

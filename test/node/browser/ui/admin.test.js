@@ -16,6 +16,9 @@ uiTest('a user is created, given rights, edited and deleted', async (ui) => {
   await ui.submit('Create');
   await ui.heading(name);
 
+  const login = await fetch(`${httpURL}/api/whoami`, { headers: { Authorization: `Basic ${btoa(`${name}:secret`)}` } });
+  assert.equal((await login.json()).reason, 'Not management user');
+
   await ui.press('Set permissions');
   await ui.dialog.getByLabel('Vhost').selectOption(vhost);
   await ui.fill({ Configure: '(' });
@@ -25,19 +28,24 @@ uiTest('a user is created, given rights, edited and deleted', async (ui) => {
   await ui.submit('Save');
   assert.deepEqual(await api('GET', segments('permissions', vhost, name)), { user: name, vhost, configure: '', write: '^a', read: '.*' });
 
+  await api('PUT', segments('topic-permissions', vhost, name), { exchange: '', write: '', read: '' });
   await ui.press('Set a topic permission');
   await ui.dialog.getByLabel('Vhost').selectOption(vhost);
   await ui.fill({ Write: '^{username}' });
   await ui.submit('Save');
   await ui.card('Topic permissions').getByText('^{username}').waitFor();
+  await ui.press(`Remove ${name} in ${vhost} on amq.default`);
+  await ui.submit('Remove');
+  assert.deepEqual((await api('GET', segments('topic-permissions', vhost, name))).map(({ exchange }) => exchange), ['amq.topic']);
   await ui.press(`Remove ${name} in ${vhost} on amq.topic`);
   await ui.submit('Remove');
   await ui.see('None, so any routing key may be used.');
 
   await ui.press('Edit');
   await ui.dialog.getByLabel('monitoring').check();
+  await api('PUT', segments('users', name), { password: 'changed meanwhile', tags: [] });
   await ui.submit('Save');
-  const whoami = await fetch(`${httpURL}/api/whoami`, { headers: { Authorization: `Basic ${btoa(`${name}:secret`)}` } });
+  const whoami = await fetch(`${httpURL}/api/whoami`, { headers: { Authorization: `Basic ${btoa(`${name}:changed meanwhile`)}` } });
   assert.deepEqual((await whoami.json()).tags, ['monitoring']);
 
   await ui.press('Delete');
@@ -102,6 +110,7 @@ uiTest('definitions are checked, imported and exported', async (ui) => {
   await page.getByRole('alert').getByText('odd').waitFor();
   await check({ queues: [{ name: markup, durable: true }], parameters: [{ component: 'shovel', name: 'mover', value: {} }] });
   await ui.dialog.getByRole('cell', { name: 'mover' }).waitFor();
+  await ui.dialog.getByText(`Into vhost ${vhost}`).waitFor();
   assert.equal(await api('GET', segments('queues', vhost, markup)), undefined);
   await ui.submit('Import');
 

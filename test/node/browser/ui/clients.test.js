@@ -13,6 +13,9 @@ uiTest('consumers and channels lead to their connection, which can be closed', a
   await ui.list('channels');
   await page.getByRole('row', { name: 'confirms' }).getByRole('cell', { name: '17', exact: true }).waitFor();
   await ui.list('connections');
+  await page.getByRole('searchbox').fill('no such client');
+  await ui.see('No connections match.');
+  await page.getByRole('searchbox').fill('ONERROR');
   await page.getByRole('row', { name: markup }).getByRole('link').click();
   await ui.card('Client properties').getByText(markup).waitFor();
   await ui.card('Channels').getByText('confirms').waitFor();

@@ -91,6 +91,43 @@ uiTest('dead letters are browsed by the page, and redriven', async (ui) => {
   assert.equal((await amqp.checkQueue('work')).messageCount, 3);
 });
 
+uiTest('an answer that comes after its form was closed is told, and moves nobody', async (ui) => {
+  const { page, amqp } = ui;
+  ui.refusals = [404, 503];
+  await amqp.assertQueue('slow');
+  const deleteAndLeave = async () => {
+    await ui.detail('queues', 'slow');
+    await ui.press('Delete');
+    const held = new Promise((resolve) => page.route('**/slow', (route) => (route.request().method() === 'DELETE' ? resolve(route) : route.fallback())));
+    await ui.dialog.getByRole('button', { name: 'Delete' }).click();
+    const route = await held;
+    await ui.list('exchanges');
+    return route;
+  };
+  await (await deleteAndLeave()).fulfill({ status: 503, json: { reason: 'there is no leader' } });
+  await ui.see('Delete failed: there is no leader');
+  await (await deleteAndLeave()).continue();
+  await ui.see('Deleted slow');
+  assert.match(page.url(), /#\/exchanges/);
+  await page.unrouteAll({ behavior: 'wait' });
+});
+
+uiTest('a body is laid out as JSON, unless that would be huge', async (ui) => {
+  const { amqp } = ui;
+  await amqp.assertQueue('json');
+  for (const body of ['{"a":2.0}', '['.repeat(1000) + ']'.repeat(1000)]) amqp.sendToQueue('json', Buffer.from(body));
+  await amqp.waitForConfirms();
+  await ui.detail('queues', 'json');
+  await ui.press('Browse');
+  const entries = ui.card('Messages').locator('details');
+  for (const entry of [entries.first(), entries.last()]) {
+    await entry.locator('summary').click();
+    await entry.locator('pre').first().waitFor();
+  }
+  assert.equal(await entries.first().locator('pre').last().textContent(), '{\n  "a": 2.0\n}');
+  assert.equal(await entries.last().locator('pre').count(), 1);
+});
+
 uiTest('awkward names are linked to and reached', async (ui) => {
   const { page, amqp } = ui;
   for (const name of ['.', '..', '...', 'a/b%2F#c?d=e&f+g\\ é']) {
@@ -103,6 +140,10 @@ uiTest('awkward names are linked to and reached', async (ui) => {
     await ui.press('Browse');
     await ui.see(`in [${name}]`);
   }
+  await ui.visit('users/');
+  await ui.heading('Users');
+  await ui.visit('queues//x');
+  await ui.heading('No such page');
   await ui.visit('queues/%/x');
   await ui.heading('No such page');
   ui.refusals = [404];
