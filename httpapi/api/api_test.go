@@ -15,15 +15,15 @@ func TestDurations(t *testing.T) {
 		"0s": 0, "500ms": 500 * time.Millisecond, "20s": 20 * time.Second, "10m": 10 * time.Minute,
 		"1h": time.Hour, "1h30m": 90 * time.Minute, "7d": 7 * day,
 	} {
-		if got, err := ParseDuration(text); got != want || err != nil || Duration(want).String() != text {
+		if got, err := parseDuration(text); got != want || err != nil || Duration(want).String() != text {
 			t.Errorf("%s is %v (%v), and is written %s", text, got, err, Duration(want))
 		}
 	}
-	if got, _ := ParseDuration("1d12h"); got != 36*time.Hour {
+	if got, _ := parseDuration("1d12h"); got != 36*time.Hour {
 		t.Errorf("1d12h is %v", got)
 	}
 	for _, text := range []string{"", "5", "d", "-1s", "-1d", "1d-1h", "1.5d", "1h1d", "106752d", "106751d24h", "1w"} {
-		if got, err := ParseDuration(text); err == nil {
+		if got, err := parseDuration(text); err == nil {
 			t.Errorf("%q is %v, want an error", text, got)
 		}
 	}
@@ -32,8 +32,8 @@ func TestDurations(t *testing.T) {
 func FuzzDuration(f *testing.F) {
 	f.Add("106751d23h1.5s")
 	f.Fuzz(func(t *testing.T, text string) {
-		d, err := ParseDuration(text)
-		if again, _ := ParseDuration(Duration(d).String()); err == nil && (d < 0 || again != d) {
+		d, err := parseDuration(text)
+		if again, _ := parseDuration(Duration(d).String()); err == nil && (d < 0 || again != d) {
 			t.Fatalf("%q is %v, and then %v", text, d, again)
 		}
 	})

@@ -13,8 +13,8 @@ type Duration time.Duration
 
 const day = 24 * time.Hour
 
-// ParseDuration reads what time.ParseDuration does, after an optional number of whole days.
-func ParseDuration(text string) (time.Duration, error) {
+// parseDuration reads what time.ParseDuration does, after an optional number of whole days.
+func parseDuration(text string) (time.Duration, error) {
 	var days uint64
 	var err error
 	rest := text
@@ -49,9 +49,9 @@ func (d Duration) String() string {
 // MarshalText writes what String does.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-// UnmarshalText reads what ParseDuration does.
+// UnmarshalText reads what String writes, and sums such as 1d12h.
 func (d *Duration) UnmarshalText(text []byte) error {
-	t, err := ParseDuration(string(text))
+	t, err := parseDuration(string(text))
 	*d = Duration(t)
 	return err
 }

@@ -39,6 +39,8 @@ func (all schemas) of(t reflect.Type) *schema {
 		return &schema{Type: "string", Format: "date-time"}
 	case reflect.TypeFor[[]byte]():
 		return &schema{Type: "string", ContentEncoding: "base64"}
+	case reflect.TypeFor[headerParams](): // each is a parameter of its own
+		return &schema{Type: "string"}
 	case reflect.TypeFor[api.Table]():
 		return &schema{Type: "object"}
 	case reflect.TypeFor[api.Value]():
@@ -58,7 +60,7 @@ func (all schemas) of(t reflect.Type) *schema {
 		return &schema{Type: "boolean"}
 	case reflect.Int, reflect.Uint8, reflect.Uint64:
 		return &schema{Type: "integer"}
-	case reflect.String, reflect.TypeFor[headerParams]().Kind():
+	case reflect.String:
 		return &schema{Type: "string"}
 	}
 	panic("no schema for " + t.String())
