@@ -34,6 +34,8 @@ func TestMigrateSurvivesKills(t *testing.T) {
 			}
 			old.Send("", "work", want...)
 			old.Sync()
+			// No message has an attempt to spare.
+			u.run("", "policies", "set", "once", "", `{"delivery-limit": 0}`, "--apply-to", "quorum_queues", "--url", "http://"+source.Addr("http"))
 			args := []string{"migrate", "--messages", "--batch", fmt.Sprint(batch), "--from", "http://" + source.Addr("http")}
 
 			// The first run dies before warren has its third batch, and the second just after.
@@ -75,8 +77,7 @@ func TestMigrateSurvivesKills(t *testing.T) {
 				}
 			}
 			brokertest.Equal(t, "messages", firsts, want)
-			// A quorum queue's requeued messages go one at a time.
-			brokertest.Equal(t, "duplicates", arrived-count, map[string]int{"classic": batch, "quorum": 1, "stream": 0}[kind])
+			brokertest.Equal(t, "duplicates", arrived-count, map[string]int{"classic": batch, "quorum": batch, "stream": 0}[kind])
 			brokertest.Equal(t, "at the source", old.Inspect("work").Messages, map[string]int{"stream": count}[kind])
 		})
 	}

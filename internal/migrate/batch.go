@@ -124,7 +124,7 @@ func (b *batch) refused(deliveryLimit int64) error {
 		return nil
 	}
 	err := fmt.Errorf("%s refused, the first by %w", plural(len(b.refusals), "message"), b.refusals[0])
-	if deliveryLimit >= 0 {
+	if deliveryLimit != noLimit {
 		err = fmt.Errorf("%w; each run uses one of the %d attempts that the source allows them", err, deliveryLimit+1)
 	}
 	return err

@@ -56,6 +56,10 @@ func (m *migration) copyDefinitions(ctx context.Context) error {
 		entries = slices.DeleteFunc(entries, func(raw json.RawMessage) bool {
 			var e entry
 			_ = json.Unmarshal(raw, &e) // the import judges whatever does not fit
+			if section == "policies" && strings.HasPrefix(e.Name, policyPrefix) {
+				m.leftover[place{e.VHost, e.Name}] = true
+				return true
+			}
 			return !m.wanted(section, e) || m.locksOut(me, section, e)
 		})
 		if section == "vhosts" && m.VHost != "" && len(entries) == 0 {

@@ -32,7 +32,7 @@ type Options struct {
 	DryRun   bool
 	Parallel int // queues at a time
 	Batch    int // messages of one queue that are on their way
-	// RiskDeliveryLimit does without the care that keeps a kill from using a message's last attempt.
+	// RiskDeliveryLimit also moves the queues whose delivery limit cannot be raised.
 	RiskDeliveryLimit bool
 
 	Progress io.Writer
@@ -42,6 +42,8 @@ type migration struct {
 	Options
 	source   *source
 	progress *progress
+	leftover map[place]bool // the source's policies by which earlier runs raised delivery limits
+	changing sync.Mutex     // held while one of the source's policies changes
 
 	mu     sync.Mutex
 	report Report
@@ -51,7 +53,8 @@ type migration struct {
 // Run migrates. The report holds what was done even if there is an error. Once ctx
 // ends, the batches that are on their way are finished and no more are begun.
 func Run(ctx context.Context, o Options) (Report, error) {
-	m := &migration{Options: o, progress: &progress{out: o.Progress}, report: Report{DryRun: o.DryRun}, shut: map[string]error{}}
+	m := &migration{Options: o, progress: &progress{out: o.Progress}, report: Report{DryRun: o.DryRun},
+		leftover: map[place]bool{}, shut: map[string]error{}}
 	err := m.run(ctx)
 	m.progress.end()
 	if ctx.Err() != nil {
@@ -90,9 +93,11 @@ func (m *migration) moveMessages(ctx context.Context, all []*queue) error {
 	var queues, loaded []*queue
 	for _, q := range all {
 		if !q.Exclusive {
+			q.raised = m.leftover[q.limitPolicy()]
 			queues = append(queues, q)
 		}
 	}
+	defer m.listRaised(queues)
 	// The management API's figures are seconds old, and AMQP's are not.
 	if err := m.forEach(ctx, queues, (*worker).count); err != nil {
 		return err
@@ -100,7 +105,7 @@ func (m *migration) moveMessages(ctx context.Context, all []*queue) error {
 	total := 0
 	for _, q := range queues {
 		if q.fault == nil && (q.Ready > 0 || q.isStream()) {
-			if q.fault = m.tooRisky(q); q.fault == nil {
+			if q.fault = m.fixedLimit(q); q.fault == nil {
 				loaded, total = append(loaded, q), total+q.Ready
 			}
 		}
@@ -127,7 +132,7 @@ func (m *migration) moveMessages(ctx context.Context, all []*queue) error {
 		return err
 	}
 	m.listLeft(queues)
-	return nil
+	return m.restoreLimits(ctx, queues)
 }
 
 // fatal marks a failure that every other queue would meet too.

@@ -65,23 +65,13 @@ func (w *worker) count(_ context.Context, q *queue) error {
 	return nil
 }
 
-// tooRisky refuses a queue in which one or two kills would use up a message's attempts.
-func (m *migration) tooRisky(q *queue) error {
-	limit := m.source.deliveryLimit(q)
-	if limit < 0 || limit > 1 || m.RiskDeliveryLimit || q.isStream() {
-		return nil
-	}
-	return fmt.Errorf("with its delivery limit of %d, the source could drop or dead-letter messages that are on their way if this command were killed; "+
-		"raise the limit, let consumers drain the queue, or accept that with --risk-delivery-limit", limit)
-}
-
 const (
 	attemptsHeader = "x-delivery-count"
 	// manySingles is when the slowness of moving messages one at a time needs explaining.
 	manySingles = 1000
 )
 
-// move takes as many messages as the queue has now, so it ends even if publishers go on.
+// move empties a queue into warren, or copies a stream.
 func (w *worker) move(ctx context.Context, q *queue) error {
 	b := &batch{worker: w, queue: q}
 	// Anything that warren would refuse for the whole queue, it should refuse before a message is out.
@@ -94,19 +84,36 @@ func (w *worker) move(ctx context.Context, q *queue) error {
 	if q.isStream() {
 		return w.copyStream(ctx, b)
 	}
+	inherited := q.raised // and so left to restoreLimits
+	if err := w.raiseLimit(ctx, q); err != nil {
+		return err
+	}
+	if err := w.drain(ctx, b); err != nil || inherited || !q.raised {
+		return err
+	}
+	_ = w.restoreLimit(ctx, q) // restoreLimits tries again, and reports a failure
+	return nil
+}
+
+// drain takes as many messages as the queue has now, so it ends even if publishers go on.
+func (w *worker) drain(ctx context.Context, b *batch) error {
+	q := b.queue
+	// A limit is left only with RiskDeliveryLimit. Messages that have been out before are at the
+	// front, and may be on their last attempt. They go one at a time, so that a kill risks one.
 	limit := w.source.deliveryLimit(q)
-	// Messages that have been out before are at the front, and may be on their last attempt.
-	// They go one at a time, so that a kill costs one attempt of one message.
-	limited := limit >= 0 && !w.RiskDeliveryLimit
+	limited := limit != noLimit
 	wary, taken, singles := limited, 0, 0
 	use := func(d delivery) error {
 		taken++
-		attempts, _ := d.header(attemptsHeader)
-		if d.redelivered && attempts > 0 && (limit >= 0 || q.Type == "quorum") {
+		var attempts int64
+		if d.redelivered { // otherwise the header is the publisher's
+			attempts, _ = d.header(attemptsHeader)
+		}
+		if attempts > 0 && (limited || q.raised || q.Type == "quorum") {
 			d.message = d.message.WithProperties(d.without(attemptsHeader))
 		}
 		wary = limited && d.redelivered
-		b.lastChance = b.lastChance || d.redelivered && limit >= 0 && attempts >= limit
+		b.lastChance = b.lastChance || limited && attempts >= limit
 		return b.add(ctx, d)
 	}
 	for quota := -1; ; {
@@ -125,7 +132,7 @@ func (w *worker) move(ctx context.Context, q *queue) error {
 		if wary {
 			n = 1
 			if singles++; singles == manySingles {
-				w.progress.note(fmt.Sprintf("%s: messages that were delivered before go one at a time, to spare their attempts; --risk-delivery-limit is quicker", q))
+				w.progress.note(fmt.Sprintf("%s: messages that were delivered before go one at a time, to spare their attempts", q))
 			}
 		}
 		// A get neither deletes an auto-delete queue nor waits behind a single active or an

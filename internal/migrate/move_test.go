@@ -101,13 +101,13 @@ func TestQueuesWithConsumers(t *testing.T) {
 }
 
 func TestEndsThoughPublishersGoOn(t *testing.T) {
-	for kind, batches := range map[string]int{"classic": 3, "quorum": 4} {
+	for _, kind := range []string{"classic", "quorum"} {
 		t.Run(kind, func(t *testing.T) {
 			r := plainRig(t)
 			r.old.Queue("q", amqp091.Table{"x-queue-type": kind})
 			r.fill("q", 25)
 			r.onBatch(func(int, http.ResponseWriter, func()) bool { r.fill("q", 10); return false })
-			r.migrate("moved 25 messages", fmt.Sprint(10*batches, " messages ready, having arrived meanwhile"))
+			r.migrate("moved 25 messages", "30 messages ready, having arrived meanwhile")
 			brokertest.Equal(t, "redelivered", r.old.Take("q").Redelivered, false)
 		})
 	}
@@ -177,34 +177,6 @@ func TestWhatARestartWouldDropIsNamedOrStays(t *testing.T) {
 	if left := r.old.Inspect("weaker").Messages; left != 2 {
 		t.Errorf("the source has %d messages", left)
 	}
-}
-
-func TestDeliveryLimits(t *testing.T) {
-	r := plainRig(t)
-	r.define(r.source, `{"policies": [{"vhost": "/", "name": "p", "pattern": "once", "definition": {"delivery-limit": 0}}]}`)
-	r.old.Queue("once", amqp091.Table{"x-queue-type": "quorum"})
-	r.old.Queue("q", amqp091.Table{"x-queue-type": "quorum", "x-delivery-limit": 2})
-	r.fill("once", 1)
-	want := r.fill("q", 5)
-	for range 2 {
-		d, _, err := r.old.Get("q", false)
-		brokertest.Check(t, err)
-		brokertest.Check(t, d.Nack(false, true))
-	}
-	r.old.Sync()
-	// Giving up on the first message would have the source drop it.
-	r.onBatch(func(n int, w http.ResponseWriter, _ func()) bool {
-		if n == 1 {
-			w.WriteHeader(http.StatusInternalServerError)
-		}
-		return n == 1
-	})
-	r.migrate("moved 5 messages", "queue 'once' in vhost '/': 1 message not moved: with its delivery limit of 0")
-	got := r.fresh.Drain("q")
-	brokertest.Equal(t, "messages", brokertest.Bodies(got), want)
-	brokertest.Equal(t, "headers", len(got[0].Headers), 0)
-	r.RiskDeliveryLimit = true
-	r.migrate("moved 1 message ")
 }
 
 func TestStreamGoesOnWhereItStopped(t *testing.T) {

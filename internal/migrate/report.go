@@ -25,6 +25,7 @@ type Report struct {
 
 	Uncarried []client.Skipped // that warren has no place for
 	Left      []client.Skipped // that another run could move
+	Raised    []client.Skipped // this command's policies that are still at the source
 }
 
 func (r *Report) uncarried(what, why string) {
@@ -90,6 +91,7 @@ func (r Report) String() string {
 	}
 	section("Not carried over", uncarried)
 	section(left, r.Left)
+	section("Policies that this command has added at the source", r.Raised)
 	return b.String()
 }
 

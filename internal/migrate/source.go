@@ -118,6 +118,7 @@ type queue struct {
 	expiring  int
 	transient int
 	fault     error
+	raised    bool // the source has its limitPolicy
 }
 
 type place struct{ VHost, Name string }
@@ -150,16 +151,6 @@ func (q *queue) setting(key string) (lowest int64, set bool) {
 		}
 	}
 	return lowest, set
-}
-
-// deliveryLimit is how often the source lets a message come back, or -1 for ever.
-func (s *source) deliveryLimit(q *queue) int64 {
-	const defaultSinceVersion4 = 20
-	limit, set := q.setting("delivery-limit")
-	if !set && q.Type == "quorum" && !strings.HasPrefix(s.Version, "3.") {
-		return defaultSinceVersion4
-	}
-	return limit
 }
 
 func (s *source) queues(ctx context.Context, vhost string) (all []*queue, err error) {

@@ -62,7 +62,7 @@ func (w *worker) copyStream(ctx context.Context, b *batch) error {
 			return fmt.Errorf("the source delivered nothing after offset %d, though it has %d", before, end)
 		}
 	}
-	if err := b.refused(-1); err != nil {
+	if err := b.refused(noLimit); err != nil {
 		return fmt.Errorf("%w; another run goes on after the last that was copied", err)
 	}
 	return nil
