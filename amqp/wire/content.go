@@ -12,10 +12,6 @@ const (
 	propertiesAt = 12
 )
 
-// HeaderOverhead is the size of a content header frame without its properties. That frame cannot
-// be split, so properties must fit the agreed frame_max less this.
-const HeaderOverhead = FrameOverhead + propertiesAt
-
 var errHeader = Errorf(FrameError, "content header is too short")
 
 // ParseHeader reads the payload of a content header frame. The properties are a view, which the

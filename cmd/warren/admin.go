@@ -14,21 +14,6 @@ import (
 	"github.com/warrenmq/warren/internal/client"
 )
 
-type adminCommands struct {
-	Status      statusCmd      `cmd:"" help:"Show the broker's nodes, totals and alarms."`
-	Queues      queuesCmd      `cmd:"" help:"List, declare, purge and delete queues."`
-	Exchanges   exchangesCmd   `cmd:"" help:"List, declare and delete exchanges."`
-	Bindings    bindingsCmd    `cmd:"" help:"List, add and delete bindings."`
-	Connections connectionsCmd `cmd:"" help:"List connections, channels and consumers, and close connections."`
-	Users       usersCmd       `cmd:"" help:"List and change users."`
-	VHosts      vhostsCmd      `cmd:"" name:"vhosts" help:"List and change vhosts, their limits and tracing."`
-	Permissions permissionsCmd `cmd:"" help:"List, set and clear permissions."`
-	Policies    policiesCmd    `cmd:"" help:"List, set and clear policies."`
-	Export      exportCmd      `cmd:"" help:"Write the definitions in RabbitMQ's JSON format."`
-	Import      importCmd      `cmd:"" help:"Load a definitions file."`
-	Migrate     migrateCmd     `cmd:"" help:"Copy a running RabbitMQ's definitions, and move its messages."`
-}
-
 // noun holds the flags that a command shares with its sub-commands.
 type noun struct {
 	Remote remote `embed:"" group:"Broker"`

@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
@@ -28,7 +26,7 @@ func (c *backupCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := interruptible()
 	defer stop()
 	download := func(w io.Writer) error { return downloadBackup(ctx, broker, w) }
 	if c.File == "-" {

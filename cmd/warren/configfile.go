@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -75,23 +76,37 @@ func readSettings(path string, known map[string]*kong.Flag) (map[string]string, 
 		if _, repeated := values[name]; repeated {
 			return nil, fmt.Errorf("%q is set twice, under different spellings", name)
 		}
-		switch value := document[key].(type) {
-		case string, int64:
-			values[name] = fmt.Sprint(value)
-		case bool:
-			if !known[name].IsBool() {
-				return nil, fmt.Errorf("%q must be text in quotes, such as \"off\", a whole number or a list", key)
-			}
-			values[name] = fmt.Sprint(value)
-		case []any:
-			items := make([]string, len(value))
-			for i, item := range value {
-				items[i] = fmt.Sprint(item)
-			}
-			values[name] = strings.Join(items, ",")
-		default:
-			return nil, fmt.Errorf("%q must be text in quotes, a whole number, true, false or a list", key)
+		if values[name], err = flagText(document[key], known[name]); err != nil {
+			return nil, fmt.Errorf("%q %w", key, err)
 		}
 	}
 	return values, nil
+}
+
+// flagText takes a value as the TOML decoder gives it.
+func flagText(value any, flag *kong.Flag) (string, error) {
+	switch value := value.(type) {
+	case string:
+		if isPath := flag.PlaceHolder == "FILE" || flag.PlaceHolder == "DIR"; isPath && strings.ContainsAny(value, "\b\t\n\f\r\x1b") {
+			return "", fmt.Errorf("is read as %q, with a control character: put a Windows path in single quotes", value)
+		}
+		return value, nil
+	case int64:
+		return strconv.FormatInt(value, 10), nil
+	case bool:
+		if !flag.IsBool() {
+			return "", errors.New(`must be text in quotes, such as "off", a whole number or a list`)
+		}
+		return strconv.FormatBool(value), nil
+	case []any:
+		if len(value) > 1 && !flag.IsSlice() && flag.Name != "peers" {
+			return "", errors.New("takes one value, not a list")
+		}
+		items := make([]string, len(value))
+		for i, item := range value {
+			items[i] = fmt.Sprint(item)
+		}
+		return strings.Join(items, ","), nil
+	}
+	return "", errors.New("must be text in quotes, a whole number, true, false or a list")
 }

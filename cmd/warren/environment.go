@@ -3,12 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // adoptEnvironment comes before serve's flags are parsed. It turns the variables
@@ -44,33 +39,4 @@ func variableOrFile(name string) (string, error) {
 		return "", fmt.Errorf("%s_FILE: %w", name, err)
 	}
 	return value, nil
-}
-
-func readSecretFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }()
-	return readSecret(file, path)
-}
-
-const maxSecretBytes = 4 << 10
-
-// readSecret takes one line as an editor or echo leaves it. It refuses an empty
-// one, which would pass for none and bring a default password into play.
-func readSecret(r io.Reader, source string) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxSecretBytes+1))
-	secret := strings.TrimRight(string(text), "\r\n")
-	switch {
-	case err != nil:
-		return "", err
-	case len(text) > maxSecretBytes:
-		return "", fmt.Errorf("%s holds more than %d bytes", source, maxSecretBytes)
-	case secret == "":
-		return "", fmt.Errorf("%s is empty", source)
-	case strings.ContainsAny(secret, "\r\n\x00"):
-		return "", fmt.Errorf("%s must hold one line of text", source)
-	}
-	return secret, nil
 }

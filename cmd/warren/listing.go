@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
 	"os"
 	"strings"
@@ -34,9 +35,7 @@ type list struct {
 
 func (l listing) print(a *admin, what list) error {
 	call := client.Call{Path: what.path, Query: url.Values{}}
-	for key, values := range what.query {
-		call.Query[key] = values
-	}
+	maps.Copy(call.Query, what.query)
 	out := bufio.NewWriter(os.Stdout)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if !l.JSON {

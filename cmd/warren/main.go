@@ -2,9 +2,12 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/alecthomas/kong"
 
@@ -29,11 +32,40 @@ type cli struct {
 	Version versionCmd `cmd:"" help:"Print the version."`
 }
 
+type adminCommands struct {
+	Status      statusCmd      `cmd:"" help:"Show the broker's nodes, totals and alarms."`
+	Queues      queuesCmd      `cmd:"" help:"List, declare, purge and delete queues."`
+	Exchanges   exchangesCmd   `cmd:"" help:"List, declare and delete exchanges."`
+	Bindings    bindingsCmd    `cmd:"" help:"List, add and delete bindings."`
+	Connections connectionsCmd `cmd:"" help:"List connections, channels and consumers, and close connections."`
+	Users       usersCmd       `cmd:"" help:"List and change users."`
+	VHosts      vhostsCmd      `cmd:"" name:"vhosts" help:"List and change vhosts, their limits and tracing."`
+	Permissions permissionsCmd `cmd:"" help:"List, set and clear permissions."`
+	Policies    policiesCmd    `cmd:"" help:"List, set and clear policies."`
+	Export      exportCmd      `cmd:"" help:"Write the definitions in RabbitMQ's JSON format."`
+	Import      importCmd      `cmd:"" help:"Load a definitions file."`
+	Migrate     migrateCmd     `cmd:"" help:"Copy a running RabbitMQ's definitions, and move its messages."`
+}
+
+type dataCommands struct {
+	Ready         readyCmd         `cmd:"" help:"Exit with status 0 if this machine's broker can serve clients."`
+	Backup        backupCmd        `cmd:"" help:"Save a running broker's messages, definitions and users to a file."`
+	Restore       restoreCmd       `cmd:"" help:"Make a data directory from a backup."`
+	ResetPassword resetPasswordCmd `cmd:"" help:"Set a password without logging in: on a stopped broker, or a running cluster."`
+}
+
 type versionCmd struct{}
 
 func (versionCmd) Run() error {
 	_, err := fmt.Println("warren", warren.Version())
 	return err
+}
+
+// interruptible returns a context that ends at the first interrupt. A second one ends the process at once.
+func interruptible() (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
 }
 
 func newParser(commands *cli) *kong.Kong {

@@ -2,13 +2,10 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/warrenmq/warren/internal/client"
@@ -26,7 +23,7 @@ type migrateCmd struct {
 	DryRun            bool   `env:"-" help:"Say what would be done, and change nothing."`
 	Parallel          uint8  `env:"-" default:"4" placeholder:"N" help:"How many queues to move at a time (default ${default})."`
 	Batch             uint16 `env:"-" default:"500" placeholder:"N" help:"The most messages of a queue that are on their way, and that a kill can double (default ${default})."`
-	RiskDeliveryLimit bool   `env:"-" help:"Also move queues whose delivery limit is 0 or 1, where RabbitMQ drops what is on its way if this command is killed."`
+	RiskDeliveryLimit bool   `env:"-" help:"Also move queues whose delivery limit cannot be raised, where RabbitMQ drops a message on its last attempt if this command is killed."`
 
 	noun
 }
@@ -55,9 +52,8 @@ func (c *migrateCmd) Run(a *admin) (err error) {
 		}
 		o.FromIdentity = []tls.Certificate{identity}
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := interruptible()
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	report, err := migrate.Run(ctx, o)
 	if _, failure := fmt.Print(report); err != nil || failure != nil {

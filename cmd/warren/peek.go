@@ -12,7 +12,7 @@ import (
 )
 
 type peekCmd struct {
-	Queue queueName `arg:"" help:"The queue."`
+	Queue name `arg:"" help:"The queue."`
 
 	Limit uint32 `env:"-" short:"n" default:"50" placeholder:"N" help:"The most messages to show; 0 for all (default ${default})."`
 	JSON  bool   `env:"-" help:"Print each message in full, with its properties, as a line of JSON."`

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/warrenmq/warren/quicamqp"
 )
@@ -29,6 +30,12 @@ func (c pinCmd) Run() error {
 
 func (c pinCmd) pin() (string, error) {
 	if c.TLSCert == "" {
+		// Root may read the broker's key, and must not make it.
+		if _, err := os.Stat(filepath.Join(c.DataDir, "quic-identity.pem")); err != nil {
+			if err := checkOwner(c.DataDir); err != nil {
+				return "", err
+			}
+		}
 		identity, err := quicamqp.LoadIdentity(c.DataDir)
 		if err != nil {
 			return "", err

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"os"
 	"os/signal"
@@ -16,7 +15,7 @@ import (
 )
 
 type receiveCmd struct {
-	Queue queueName `arg:"" help:"The queue."`
+	Queue name `arg:"" help:"The queue."`
 
 	Count      uint32        `env:"-" short:"n" placeholder:"N" help:"Stop after this many messages."`
 	Wait       *api.Duration `env:"-" short:"w" placeholder:"TIME" help:"Stop once no message has come for this long; 0s drains the queue. By default, wait for ever."`
@@ -44,9 +43,8 @@ func (c *receiveCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := interruptible()
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	// This makes a closed pipe an error, after which the batch can still be settled.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 

@@ -8,7 +8,7 @@ import (
 )
 
 type redriveCmd struct {
-	Queue queueName `arg:"" help:"The queue that holds the dead letters."`
+	Queue name `arg:"" help:"The queue that holds the dead letters."`
 
 	Limit uint32 `env:"-" short:"n" placeholder:"N" help:"The most messages to move (default all)."`
 	To    string `env:"-" placeholder:"QUEUE" help:"Move all ready messages to this queue instead."`

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"time"
 
@@ -27,14 +26,4 @@ func (r remote) client() (_ *client.Client, err error) {
 		}
 	}
 	return client.New(config)
-}
-
-// queueName is an argument that an unset shell variable must not pass for.
-type queueName string
-
-func (q queueName) Validate() error {
-	if q == "" {
-		return errors.New("the queue's name is empty")
-	}
-	return nil
 }

@@ -9,15 +9,18 @@ import (
 )
 
 type repairCmd struct {
-	Settings settings `embed:""`
-	DataDir  string   `default:"warren-data" placeholder:"DIR" help:"The data directory; no broker may be running on it (default ${default})."`
+	Offline offline `embed:""`
 }
 
 func (c *repairCmd) Run() error {
-	if cluster.IsMember(c.DataDir) {
-		return fmt.Errorf("%s belongs to a node of a cluster, which a repair would set at odds with the others: empty it, and the node copies their data", c.DataDir)
+	dir := c.Offline.DataDir
+	if cluster.IsMember(dir) {
+		return fmt.Errorf("%s belongs to a node of a cluster, which a repair would set at odds with the others: empty it, and the node copies their data", dir)
 	}
-	report, err := core.Repair(journal.Options{Dir: c.DataDir, Logger: c.Settings.logger()})
+	if err := checkOwner(dir); err != nil {
+		return err
+	}
+	report, err := core.Repair(journal.Options{Dir: dir, Logger: c.Offline.Settings.logger()})
 	if err != nil {
 		return err
 	}

@@ -115,7 +115,9 @@ func (c *sendCmd) item() (api.PublishItem, error) {
 	case c.Exchange != "":
 		item.Exchange, item.Key = c.Exchange, c.To
 		return item, nil
+	case c.To == "":
+		return item, errors.New("the queue's name is empty")
 	}
 	item.Queue = c.To
-	return item, queueName(c.To).Validate()
+	return item, nil
 }

@@ -2,15 +2,13 @@ package main
 
 import (
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"syscall"
 
 	"github.com/warrenmq/warren"
 	"github.com/warrenmq/warren/internal/gcpolicy"
@@ -40,19 +38,8 @@ type serveCmd struct {
 	ClusterSecretFile string `group:"Cluster" placeholder:"FILE" help:"Read the cluster's secret from this file."`
 }
 
-// readInto replaces a secret by the content of a file, if one is named.
-func readInto(secret *string, path, flag string) (err error) {
-	if path == "" {
-		return nil
-	}
-	if *secret, err = readSecretFile(path); err != nil {
-		return fmt.Errorf("%s: %w", flag, err)
-	}
-	return nil
-}
-
 func (c *serveCmd) Run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := interruptible()
 	defer stop()
 	config := c.Config
 	config.Logger = c.Settings.logger()
@@ -65,7 +52,7 @@ func (c *serveCmd) Run() error {
 		config.STOMPS = cmp.Or(config.STOMPS, "61614")
 	}
 	if config.MemoryLimit == 0 {
-		return fmt.Errorf("--memory-limit cannot be 0")
+		return errors.New("--memory-limit cannot be 0")
 	}
 	if os.Getenv("GOMAXPROCS") == "" {
 		// A goroutine that waits for a sync keeps its place in the scheduler for a while.
@@ -85,7 +72,6 @@ func (c *serveCmd) Run() error {
 	case <-ctx.Done():
 	case err = <-server.Failed():
 	}
-	stop() // a second signal ends the process at once
 	config.Logger.Info("shutting down")
 	return cmp.Or(err, server.Close())
 }

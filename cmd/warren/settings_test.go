@@ -87,6 +87,8 @@ func TestBadFileNamesTheCause(t *testing.T) {
 		"[serve]\namqp = 1":              `"serve" is not a setting`,
 		"data-dir = 'a'\ndata_dir = 'b'": "set twice",
 		"\nbind = 0.0.0.0":               "line 2",
+		`data-dir = "D:\new\temp"`:       "single quotes",
+		"data-dir = ['/a', '/b']":        "takes one value",
 		"amqp = false":                   `"amqp" must be text`,
 		"memory-limit = '1,5GB'":         `"1,5GB" is not a size`,
 		"memory-limit = '140%'":          `"140%" is not a share`,
@@ -99,6 +101,12 @@ func TestBadFileNamesTheCause(t *testing.T) {
 	}
 	if _, err := parseServe("--config", "absent.toml"); err == nil || !strings.Contains(err.Error(), "absent.toml") {
 		t.Errorf("a missing file: %v", err)
+	}
+}
+
+func TestPeersAsAList(t *testing.T) {
+	if got, err := parseServe("--config", writeConfig(t, "peers = ['a=h:1', 'b=h:2']")); err != nil || got.Peers != "a=h:1,b=h:2" {
+		t.Errorf("got %q, error %v", got.Peers, err)
 	}
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -10,10 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/warrenmq/warren/quicamqp"
@@ -65,7 +61,7 @@ func (a *tunnelAddr) UnmarshalText(text []byte) error {
 }
 
 func (c *tunnelCmd) Run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := interruptible()
 	defer stop()
 	var to []string
 	for _, addr := range c.To {
@@ -83,7 +79,6 @@ func (c *tunnelCmd) Run() error {
 		return err
 	}
 	<-ctx.Done()
-	stop() // a second signal ends the process at once
 	return t.Close()
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/warrenmq/warren/internal/client"
 )
@@ -36,9 +37,16 @@ func (c credentials) body() (object, error) {
 		return object{"password_hash": encode("")}, nil
 	case c.Password == nil:
 		password, err := readPassword()
-		return object{"password": encode(password)}, err
+		if err != nil {
+			return nil, err
+		}
+		c.Password = &password
+	}
+	switch {
 	case *c.Password == "":
 		return nil, errors.New("the password is empty; --no-password makes a user without one")
+	case strings.ContainsRune(*c.Password, utf8.RuneError): // JSON would carry another password
+		return nil, errors.New("the password is not UTF-8")
 	}
 	return object{"password": encode(*c.Password)}, nil
 }

@@ -117,55 +117,12 @@ func post[Body any](path string, body Body) (request, error) {
 	return request{method: http.MethodPost, path: path, header: http.Header{"Content-Type": {"application/json"}}, body: encoded}, err
 }
 
-// passing is a failure that may be over by the next try.
-type passing struct {
-	error
-	after time.Duration
-}
-
-func (p passing) Unwrap() error { return p.error }
-
-// Unavailable reports whether the broker was still busy or away when a call gave up.
-func Unavailable(err error) bool {
-	_, is := errors.AsType[passing](err)
-	return is
-}
-
 // Status returns the HTTP status with which the broker refused a call, or 0.
 func Status(err error) int {
 	if p, ok := errors.AsType[*api.Problem](err); ok {
 		return p.Status
 	}
 	return 0
-}
-
-func isPassing(status int) bool {
-	return status == http.StatusTooManyRequests || status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
-}
-
-// persist repeats try for as long as it fails in passing and there is time.
-func (c *Client) persist(ctx context.Context, try func() error) error {
-	var deadline time.Time
-	for wait := 100 * time.Millisecond; ; wait = min(2*wait, 5*time.Second) {
-		err := try()
-		p, again := errors.AsType[passing](err)
-		if !again || c.config.RetryFor == 0 || ctx.Err() != nil {
-			return err
-		}
-		if deadline.IsZero() {
-			deadline = time.Now().Add(c.config.RetryFor)
-			c.note(fmt.Sprintf("%v; trying again for %s", err, api.Duration(c.config.RetryFor)))
-		}
-		left := time.Until(deadline)
-		if left <= 0 {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(min(max(wait, p.after), left)):
-		}
-	}
 }
 
 // call is for requests that are safe to repeat.
@@ -178,22 +135,28 @@ func call[Answer any](ctx context.Context, c *Client, r request) (answer Answer,
 }
 
 func callOnce[Answer any](ctx context.Context, c *Client, r request) (answer Answer, err error) {
-	resp, err := c.open(ctx, r)
+	body, err := c.fetch(ctx, r)
 	if err != nil {
 		return answer, err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	body, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return answer, c.unreachable(err)
-	}
-	if _, unwanted := any(answer).(struct{}); unwanted {
-		return answer, nil
 	}
 	if err := json.Unmarshal(body, &answer); err != nil {
 		return answer, fmt.Errorf("%s: %w", c.stranger(), err)
 	}
 	return answer, nil
+}
+
+// fetch sends a request once, and reads the whole answer.
+func (c *Client) fetch(ctx context.Context, r request) ([]byte, error) {
+	resp, err := c.open(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return nil, c.unreachable(err)
+	}
+	return body, nil
 }
 
 // open sends a request once, and returns an answer only if it is a success.

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strconv"
 
 	"golang.org/x/text/encoding/unicode"
@@ -94,7 +95,7 @@ func (c *Client) SendLines(ctx context.Context, item api.PublishItem, in io.Read
 		if len(lines[0].text) <= maxBatchBytes {
 			results, err = c.sendBatch(ctx, items)
 		} else if results[0].ID, err = c.Send(ctx, items[0], lines[0].text); err == nil {
-			results[0].Status = 200
+			results[0].Status = http.StatusOK
 		}
 
 		var ids []byte

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -32,9 +33,7 @@ type Call struct {
 
 func (r Call) request() request {
 	header := http.Header{"Content-Type": {"application/json"}}
-	for name, values := range r.Header {
-		header[name] = values
-	}
+	maps.Copy(header, r.Header)
 	return request{method: r.Method, path: r.Path, query: r.Query, header: header, body: r.Body}
 }
 
@@ -45,13 +44,12 @@ func Ask[Answer any](ctx context.Context, c *Client, r Call) (Answer, error) {
 
 // Do makes a call that is safe to repeat, and ignores its answer.
 func (c *Client) Do(ctx context.Context, r Call) error {
-	_, err := Ask[struct{}](ctx, c, r)
-	return err
+	return c.persist(ctx, func() error { return c.DoOnce(ctx, r) })
 }
 
 // DoOnce is Do for a call that could do harm if repeated.
 func (c *Client) DoOnce(ctx context.Context, r Call) error {
-	_, err := callOnce[struct{}](ctx, c, r.request())
+	_, err := c.fetch(ctx, r.request())
 	return err
 }
 
