@@ -19,8 +19,7 @@ const (
 )
 
 var (
-	// ErrWrongPassword means that the password does not match the hash.
-	ErrWrongPassword = errors.New("wrong password")
+	errWrongPassword = errors.New("wrong password")
 	// ErrBusy means that the password was not checked.
 	ErrBusy = fmt.Errorf("%d other passwords are waiting to be checked for this user; try again", maxGuesses)
 )
@@ -54,11 +53,11 @@ type guess struct {
 	err  error // set before done is closed
 }
 
-// Check returns nil if password matches h, comparing in constant time, and
-// otherwise ErrWrongPassword or ErrBusy. An empty password never matches.
+// Check returns nil if password matches h, comparing in constant time. Any error
+// but ErrBusy means that it does not. An empty password never matches.
 func (v *Verifier) Check(h Hash, password string) error {
 	if password == "" || len(h.Data) == 0 || h.Validate() != nil {
-		return ErrWrongPassword
+		return errWrongPassword
 	}
 	if h.Algorithm != PBKDF2SHA256 {
 		return verdict(h, password)
@@ -105,7 +104,7 @@ func (v *Verifier) Check(h Hash, password string) error {
 
 func verdict(h Hash, password string) error {
 	if !h.matches(password) {
-		return ErrWrongPassword
+		return errWrongPassword
 	}
 	return nil
 }

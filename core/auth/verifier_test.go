@@ -87,7 +87,7 @@ func TestFloodOfWrongPasswords(t *testing.T) {
 			t.Errorf("another user's first login: %v", err)
 		}
 		for range maxGuesses {
-			if err := <-wrong; !errors.Is(err, ErrWrongPassword) {
+			if err := <-wrong; !errors.Is(err, errWrongPassword) {
 				t.Errorf("wrong password: %v", err)
 			}
 		}

@@ -1,22 +1,14 @@
 package route
 
-import "strings"
-
 // Covers reports whether a topic pattern matches every key that another does. It
 // judges word by word, so it may say no where only the number of words proves a
 // yes. A plain key is a pattern that matches itself.
 func Covers(pattern, other string) bool {
-	split := func(s string) []string {
-		if s == "" {
-			return nil
-		}
-		return strings.Split(s, ".")
-	}
-	words := split(other)
+	words := patternWords(other)
 	// reached[i] says that the pattern so far covers the first i words.
 	reached := make([]bool, len(words)+1)
 	reached[0] = true
-	for _, p := range split(pattern) {
+	for _, p := range patternWords(pattern) {
 		if p == "#" {
 			for i := range words {
 				reached[i+1] = reached[i+1] || reached[i]
