@@ -40,6 +40,7 @@ func (d destination) stored() (store.ID, bool) {
 	return d.exchange.ref.ID, d.exchange.spec.Durable
 }
 
+// name is a letter for the kind, and then the name. Consistent hashing places by it.
 func (d destination) name() string {
 	if d.queue != nil {
 		return "q" + d.queue.spec.Name
@@ -65,15 +66,12 @@ func (b *binding) key() bindingKey { return bindingKey{b.Target, b.Key, b.Args.C
 // bindingSet holds the bindings that lead to one destination.
 type bindingSet map[*binding]struct{}
 
-// unbindAll returns the auto-delete exchanges that it left unused. It records
-// nothing: stored bindings go with either of their ends.
-func (set bindingSet) unbindAll() (unused []*exchange) {
-	for b := range set {
-		if b.remove() {
-			unused = append(unused, b.source)
-		}
+// has reports whether d has not been deleted. It needs vhost.mu.
+func (v *vhost) has(d destination) bool {
+	if d.queue != nil {
+		return v.queues[d.queue.spec.Name] == d.queue
 	}
-	return unused
+	return v.exchanges[d.exchange.spec.Name] == d.exchange
 }
 
 func newBinding(source *exchange, d destination, key string, args message.Table) *binding {
@@ -95,6 +93,7 @@ func (b *binding) add() error {
 		b.source.bindings = make(map[bindingKey]*binding)
 	}
 	b.source.bindings[b.key()] = b
+	b.source.listing.forget()
 	b.source.census.used.Add(b.footprint())
 	inbound := b.Target.inbound()
 	if *inbound == nil {
@@ -107,10 +106,16 @@ func (b *binding) add() error {
 // remove reports whether the source should now delete itself.
 func (b *binding) remove() (sourceUnused bool) {
 	b.source.index.Remove(&b.Binding)
+	b.unlink()
+	return b.source.spec.AutoDelete && len(b.source.bindings) == 0
+}
+
+// unlink is all that has to be done of a removal if the source is deleted.
+func (b *binding) unlink() {
 	b.source.census.used.Add(-b.footprint())
+	b.source.listing.forget()
 	delete(b.source.bindings, b.key())
 	delete(*b.Target.inbound(), b)
-	return b.source.spec.AutoDelete && len(b.source.bindings) == 0
 }
 
 // ends names the two ends of a binding, if it is of a form that can exist.
@@ -128,7 +133,8 @@ func (v *vhost) ends(spec BindingSpec) (source, target resource, err error) {
 	return source, target, err
 }
 
-// resolve returns the binding that spec describes, not yet added. It needs vhost.mu.
+// resolve returns the binding that spec describes, not yet added. No lock may be
+// held, as permissions can be slow.
 func (c *Connection) resolve(spec BindingSpec, check accessCheck) (*binding, error) {
 	v := c.vhost
 	source, target, err := v.ends(spec)
@@ -138,13 +144,15 @@ func (c *Connection) resolve(spec BindingSpec, check accessCheck) (*binding, err
 	if err := firstError(check(auth.Write, target), check(auth.Read, source)); err != nil {
 		return nil, err
 	}
-	x := v.exchanges[source.name]
+	x := v.exchange(source.name)
 	if x == nil {
 		return nil, source.missing()
 	}
 	if err := c.checkTopic(auth.Read, x, []byte(spec.Key)); err != nil {
 		return nil, err
 	}
+	v.mu.RLock()
+	defer v.mu.RUnlock()
 	var d destination
 	if !spec.ToExchange {
 		d.queue, err = c.findQueue(target.name)
@@ -161,15 +169,32 @@ func (c *Connection) resolve(spec BindingSpec, check accessCheck) (*binding, err
 func (s *Session) Bind(spec BindingSpec) error { return s.conn.bind(s.sync(), spec, s.conn.check) }
 
 func (c *Connection) bind(w *work, spec BindingSpec, check accessCheck) error {
-	v := c.vhost
-	v.mu.Lock()
-	defer v.mu.Unlock()
 	b, err := c.resolve(spec, check)
 	if err != nil {
 		return err
 	}
-	if existing := b.source.bindings[b.key()]; existing != nil {
-		w.mark = max(w.mark, existing.defined)
+	v, key := c.vhost, b.key()
+	exists := func() bool {
+		existing := b.source.bindings[key]
+		if existing != nil {
+			w.mark = max(w.mark, existing.defined)
+		}
+		return existing != nil
+	}
+	v.mu.RLock()
+	done := exists() // and then it need not wait for an import
+	if v.mu.RUnlock(); done {
+		return nil
+	}
+
+	editLock{v}.Lock()
+	defer v.endEdit(w)
+	switch source, target, _ := v.ends(spec); { // resolve has checked them
+	case !v.has(destination{exchange: b.source}):
+		return source.missing()
+	case !v.has(b.Target):
+		return target.missing()
+	case exists():
 		return nil
 	}
 	if err := v.topology().checkRoom(); err != nil {
@@ -199,20 +224,20 @@ func (b *binding) spec() BindingSpec {
 // Unbind removes a binding, if it exists.
 func (s *Session) Unbind(spec BindingSpec) error {
 	w, v := s.sync(), s.conn.vhost
-	v.mu.Lock()
-	defer v.unlock(w)
 	b, err := s.conn.resolve(spec, s.conn.check)
 	if err != nil {
 		return unlessMissing(err)
 	}
-	if b = b.source.bindings[b.key()]; b == nil {
+	editLock{v}.Lock()
+	defer v.endEdit(w)
+	if b = b.source.bindings[b.key()]; b == nil || v.demolished {
 		return nil
 	}
 	if b.id != 0 {
 		w.records.Drop(v.ref(b.id))
 	}
-	if b.remove() {
-		v.dropExchanges(w, b.source)
+	if b.remove() && v.dropExchange(w, b.source) {
+		v.sweep(w, destination{exchange: b.source})
 	}
 	return nil
 }

@@ -16,11 +16,12 @@ import (
 	"github.com/warrenmq/warren/core/store/vfs"
 )
 
-// Defaults for Options.
+// DefaultMemoryLimit is Options.MemoryLimit unless that is set.
+const DefaultMemoryLimit = 1 << 30
+
 const (
-	DefaultMaxMessageBytes = 128 << 20
-	DefaultMaxTxBytes      = 256 << 20
-	DefaultMemoryLimit     = 1 << 30
+	defaultMaxMessageBytes = 128 << 20
+	defaultMaxTxBytes      = 256 << 20
 )
 
 // MaxMessageBytesCeiling is the highest MaxMessageBytes that the log can hold.
@@ -66,6 +67,8 @@ type Broker struct {
 	stopping atomic.Bool
 	stop     chan struct{} // closed when stopping is set
 
+	planning sync.Mutex // one plan at a time
+
 	mu     sync.RWMutex
 	vhosts map[string]*vhost
 	users  map[string]*user
@@ -83,8 +86,8 @@ type Broker struct {
 // Open locks the data directory and rebuilds the broker from it.
 func Open(options Options) (*Broker, error) {
 	options.MemoryLimit = cmp.Or(options.MemoryLimit, DefaultMemoryLimit)
-	options.MaxMessageBytes = min(cmp.Or(options.MaxMessageBytes, DefaultMaxMessageBytes), MaxMessageBytesCeiling)
-	options.MaxTxBytes = cmp.Or(options.MaxTxBytes, DefaultMaxTxBytes)
+	options.MaxMessageBytes = min(cmp.Or(options.MaxMessageBytes, defaultMaxMessageBytes), MaxMessageBytesCeiling)
+	options.MaxTxBytes = cmp.Or(options.MaxTxBytes, defaultMaxTxBytes)
 	if options.Log.FS == nil {
 		options.Log.FS = vfs.OS
 	}

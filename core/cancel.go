@@ -1,18 +1,23 @@
 package core
 
-import "github.com/warrenmq/warren/core/auth"
+import (
+	"slices"
+
+	"github.com/warrenmq/warren/core/auth"
+)
 
 // recheck closes the session if its token is dead, or it consumes a queue that
 // it may no longer read.
 func (s *Session) recheck(w *work) {
 	err := s.conn.identity.stillValid()
 	s.mu.Lock()
-	for _, c := range s.consumers.list {
+	consumers := slices.Clone(s.consumers.list)
+	s.mu.Unlock()
+	for _, c := range consumers {
 		if err == nil && !c.queue.replies {
 			err = s.conn.check(auth.Read, c.queue.resource())
 		}
 	}
-	s.mu.Unlock()
 	if err != nil {
 		s.fail(w, err)
 	}

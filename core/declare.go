@@ -42,32 +42,49 @@ func (c *Connection) declare(w *work, spec QueueSpec, named bool, check accessCh
 		return nil, err
 	}
 	v.mu.Lock()
-	defer v.mu.Unlock()
 	v.declared++
 	q := v.queues[spec.Name]
+	v.mu.Unlock()
 	spec.Args = withType(v.status.Load().DefaultQueueType, spec, named, q)
 	wanted, err := parseSettings(r, spec.Args)
 	if err != nil {
 		return nil, err
 	}
-	if q != nil {
-		w.mark = max(w.mark, q.defined)
-		return q, q.equivalent(c, spec)
+	if q == nil {
+		if err := firstError(checkNewQueue(r, spec, wanted, named), c.mayForward(r, wanted.deadLetterExchange)); err != nil {
+			return nil, err
+		}
+		if q, err = c.createQueue(w, spec, wanted); err != nil {
+			return nil, err
+		}
 	}
-	if err := firstError(checkNewQueue(r, spec, wanted, named), c.mayForward(r, wanted.deadLetterExchange), v.status.Load().checkQueueLimit(r, v.queueCount()), v.topology().checkRoom()); err != nil {
+	w.mark = max(w.mark, q.defined)
+	return q, q.equivalent(c, spec)
+}
+
+// createQueue returns a new queue, or another that has taken its name meanwhile.
+func (c *Connection) createQueue(w *work, spec QueueSpec, s *settings) (*queue, error) {
+	v := c.vhost
+	spec.Args = slices.Clone(spec.Args)
+	q := v.newQueue(v.broker.newID(), spec, s)
+	p, err := v.matchAndLock(q.choose, editLock{v})
+	defer v.endEdit(w)
+	if existing := v.queues[spec.Name]; existing != nil {
+		return existing, nil
+	}
+	if err := firstError(err, v.status.Load().checkQueueLimit(q.resource(), v.queueCount()), v.checkRoomToAdd()); err != nil {
 		return nil, err
 	}
-	spec.Args = slices.Clone(spec.Args)
-	q = v.newQueue(v.broker.newID(), spec, wanted)
 	if spec.Exclusive {
 		if c.exclusive == nil {
 			c.exclusive = make(map[*queue]struct{})
 		}
 		q.owner, c.exclusive[q] = c, struct{}{}
 	}
-	if v.addQueue(w, q); q.logged {
-		q.defined = w.commit()
-	}
+	w.clock = 0 // it may have waited for an import
+	q.begin(w, p)
+	q.defined = w.commit()
+	v.installQueue(w, q)
 	return q, nil
 }
 
@@ -155,15 +172,20 @@ func checkNewQueue(r resource, spec QueueSpec, s *settings, named bool) error {
 	return nil
 }
 
-// addQueue needs vhost.mu, and a commit before that is unlocked.
-func (v *vhost) addQueue(w *work, q *queue) {
-	q.follow(w, q.choose(v.policies.Load()))
-	q.usedAt, q.ttl = w.now(), q.settings.ttl
-	v.queues[q.spec.Name], v.listing = q, nil
-	q.enrol()
-	if v.created++; q.logged {
+// begin gives a new queue its policy, and records it.
+func (q *queue) begin(w *work, p *policy) {
+	q.follow(w, p)
+	if q.ttl = q.settings.ttl; q.logged {
 		w.records.Define(q.definition())
 	}
+}
+
+// installQueue needs vhost.mu. The queue's record must be in the log, ahead of its messages.
+func (v *vhost) installQueue(w *work, q *queue) {
+	v.queues[q.spec.Name], q.usedAt = q, w.now()
+	v.created++
+	v.listing.forget()
+	q.enrol()
 }
 
 func (v *vhost) newQueue(id store.ID, spec QueueSpec, s *settings) *queue {

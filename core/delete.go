@@ -2,6 +2,7 @@ package core
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/warrenmq/warren/core/auth"
 	"github.com/warrenmq/warren/core/store"
@@ -32,8 +33,8 @@ func always() bool { return true }
 
 // deleteQueueIf deletes q if the condition holds under its lock.
 func (v *vhost) deleteQueueIf(w *work, q *queue, condition func() bool) {
-	v.mu.Lock()
-	defer v.unlock(w)
+	editLock{v}.Lock()
+	defer v.endEdit(w)
 	q.mu.Lock()
 	if q.update(w); q.deleted || !condition() {
 		w.unlockUpdated(q)
@@ -49,18 +50,88 @@ func (v *vhost) deleteQueueIf(w *work, q *queue, condition func() bool) {
 	if delete(v.queues, q.spec.Name); q.replies {
 		v.replyQueues--
 	} else {
-		v.deleted, v.listing = v.deleted+1, nil
+		v.deleted++
+		v.listing.forget()
 	}
 	if q.owner != nil {
 		delete(q.owner.exclusive, q)
 	}
-	v.dropExchanges(w, q.inbound.unbindAll()...)
 	if q.stream != nil {
 		for _, reader := range q.stream.readers {
 			reader.mu.Lock()
 			reader.close(w)
 		}
 	}
+	v.sweep(w, destination{queue: q})
+}
+
+// DeleteExchange removes an exchange and its bindings, if it exists.
+func (s *Session) DeleteExchange(name string, ifUnused bool) error {
+	w, v := s.sync(), s.conn.vhost
+	if name = cleanName(name); name == "" {
+		return errDefaultExchange
+	}
+	r := v.exchangeNamed(name)
+	if strings.HasPrefix(name, "amq.") {
+		return refuse(ErrAccessRefused, "deletion of system %s not allowed", r)
+	}
+	if err := s.conn.check(auth.Configure, r); err != nil {
+		return err
+	}
+	editLock{v}.Lock()
+	defer v.endEdit(w)
+	x := v.exchanges[name]
+	if x == nil {
+		return nil
+	}
+	if ifUnused && len(x.bindings) > 0 {
+		return refuse(ErrPrecondition, "%s in use", r)
+	}
+	v.dropExchange(w, x)
+	v.sweep(w, destination{exchange: x})
+	return nil
+}
+
+// dropExchange deletes x, unless that is done already. Its bindings are left for a sweep.
+func (v *vhost) dropExchange(w *work, x *exchange) (dropped bool) {
+	if !v.has(destination{exchange: x}) {
+		return false
+	}
+	delete(v.exchanges, x.spec.Name)
+	if x.delayed != nil {
+		// Closed first, so that no message of its is logged after the drop.
+		x.delayed.mu.Lock()
+		x.delayed.close(w)
+	}
+	if x.spec.Durable {
+		w.records.Drop(x.ref)
+	}
+	return true
+}
+
+// sweep removes the bindings of a queue or an exchange that was just deleted, and the
+// auto-delete exchanges that this leaves unused. It needs the editLock, and lets go of
+// vhost.mu between slices; routing passes over what is deleted meanwhile. Bindings need
+// no record: stored ones go with either of their ends.
+func (v *vhost) sweep(w *work, deleted destination) {
+	v.sweeps++
+	pace := pacer{vhost: v, work: w}
+	for todo := []destination{deleted}; len(todo) > 0; todo = todo[1:] {
+		for b := range *todo[0].inbound() {
+			if b.remove() && v.dropExchange(w, b.source) {
+				todo = append(todo, destination{exchange: b.source})
+			}
+			pace.step()
+		}
+		if x := todo[0].exchange; x != nil {
+			for _, b := range x.bindings {
+				b.unlink()
+				pace.step()
+			}
+			x.strikeOff()
+		}
+	}
+	v.sweeps--
 }
 
 // remains is what a deleted queue leaves to be seen to outside of any lock.
@@ -71,7 +142,7 @@ type remains struct {
 }
 
 // close ends a locked queue and unlocks it. From here on it logs nothing, so the
-// caller's drop record comes last. It needs vhost.mu, and then vhost.unlock.
+// caller's drop record comes last. It needs vhost.mu, and later work.dispose.
 func (q *queue) close(w *work) {
 	if q.deleted = true; q.enrolled {
 		q.vhost.topology().used.Add(-q.footprint())
@@ -102,13 +173,6 @@ func (q *queue) close(w *work) {
 	q.account()
 	q.mu.Unlock()
 	w.remains = append(w.remains, r)
-}
-
-// unlock ends a change of topology that may have deleted queues.
-func (v *vhost) unlock(w *work) {
-	w.commit()
-	v.mu.Unlock()
-	w.dispose()
 }
 
 // dispose sees to the remains of deleted queues. No lock may be held.

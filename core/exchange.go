@@ -38,8 +38,15 @@ type exchange struct {
 	delayed                      *queue // holds the messages of a delayed-message exchange
 
 	bindings map[bindingKey]*binding
+	listing  listing[BindingSpec] // of those
 	inbound  bindingSet
 	census   *census // that counts it and its bindings
+}
+
+func (v *vhost) exchange(name string) *exchange {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.exchanges[name]
 }
 
 func (x *exchange) keyOnly() bool { return x.index == nil || x.delayed == nil && x.index.KeyOnly() }
@@ -81,29 +88,39 @@ func (s *Session) DeclareExchange(spec ExchangeSpec) error {
 	if err != nil {
 		return err
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if existing := v.exchanges[spec.Name]; existing != nil {
-		w.mark = max(w.mark, existing.defined)
-		return existing.spec.equivalent(r, spec)
+	existing := v.exchange(spec.Name)
+	if existing == nil {
+		if existing, err = s.conn.createExchange(w, x); err != nil {
+			return err
+		}
 	}
-	if err := checkNewName("exchange", spec.Name); err != nil {
-		return err
-	}
-	if err := firstError(s.conn.mayForward(r, x.alternate), x.census.checkRoom()); err != nil {
-		return err
-	}
-	if v.installExchange(w, x); spec.Durable {
-		x.defined = w.commit()
-	}
-	return nil
+	w.mark = max(w.mark, existing.defined)
+	return existing.spec.equivalent(r, spec)
 }
 
-// installExchange needs vhost.mu, and a commit before that is unlocked.
-func (v *vhost) installExchange(w *work, x *exchange) {
-	x.follow(x.choose(v.policies.Load()))
-	x.census.used.Add(x.footprint())
-	if v.exchanges[x.spec.Name] = x; x.spec.Durable {
+// createExchange adds x and returns it, or another that has taken its name meanwhile.
+func (c *Connection) createExchange(w *work, x *exchange) (*exchange, error) {
+	v := c.vhost
+	if err := firstError(checkNewName("exchange", x.spec.Name), c.mayForward(v.exchangeNamed(x.spec.Name), x.alternate)); err != nil {
+		return nil, err
+	}
+	p, err := v.matchAndLock(x.choose, editLock{v})
+	defer v.endEdit(w)
+	if existing := v.exchanges[x.spec.Name]; existing != nil {
+		return existing, nil
+	}
+	if err := firstError(err, v.checkRoomToAdd()); err != nil {
+		return nil, err
+	}
+	x.begin(w, p)
+	x.defined = w.commit()
+	v.installExchange(x)
+	return x, nil
+}
+
+// begin gives a new exchange its policy, and records it.
+func (x *exchange) begin(w *work, p *policy) {
+	if x.follow(p); x.spec.Durable {
 		w.records.Define(x.definition())
 	}
 }
@@ -119,11 +136,17 @@ func (c *Connection) mayForward(r resource, exchange *string) error {
 	return c.check(auth.Write, c.vhost.exchangeNamed(*exchange))
 }
 
+// installExchange needs vhost.mu.
+func (v *vhost) installExchange(x *exchange) {
+	v.exchanges[x.spec.Name] = x
+	x.census.used.Add(x.footprint())
+}
+
+// addExchange is for a vhost that nobody can reach yet.
 func (v *vhost) addExchange(id store.ID, spec ExchangeSpec) (*exchange, error) {
 	x, err := v.newExchange(id, spec)
 	if err == nil {
-		v.exchanges[spec.Name] = x
-		x.census.used.Add(x.footprint())
+		v.installExchange(x)
 	}
 	return x, err
 }
@@ -178,60 +201,8 @@ func (s *Session) CheckExchange(name string) error {
 	if name = cleanName(name); name == "" {
 		return errDefaultExchange
 	}
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	if v.exchanges[name] == nil {
+	if v.exchange(name) == nil {
 		return v.exchangeNamed(name).missing()
 	}
 	return nil
-}
-
-// DeleteExchange removes an exchange and its bindings, if it exists.
-func (s *Session) DeleteExchange(name string, ifUnused bool) error {
-	w, v := s.sync(), s.conn.vhost
-	if name = cleanName(name); name == "" {
-		return errDefaultExchange
-	}
-	r := v.exchangeNamed(name)
-	if strings.HasPrefix(name, "amq.") {
-		return refuse(ErrAccessRefused, "deletion of system %s not allowed", r)
-	}
-	if err := s.conn.check(auth.Configure, r); err != nil {
-		return err
-	}
-	v.mu.Lock()
-	defer v.unlock(w)
-	x := v.exchanges[name]
-	if x == nil {
-		return nil
-	}
-	if ifUnused && len(x.bindings) > 0 {
-		return refuse(ErrPrecondition, "%s in use", r)
-	}
-	v.dropExchanges(w, x)
-	return nil
-}
-
-// dropExchanges deletes exchanges, and the auto-delete ones that this leaves unused.
-func (v *vhost) dropExchanges(w *work, doomed ...*exchange) {
-	for len(doomed) > 0 {
-		x := doomed[0]
-		if doomed = doomed[1:]; v.exchanges[x.spec.Name] != x {
-			continue
-		}
-		delete(v.exchanges, x.spec.Name)
-		x.strikeOff()
-		if x.delayed != nil {
-			// Closed first, so that no message of its is logged after the drop.
-			x.delayed.mu.Lock()
-			x.delayed.close(w)
-		}
-		if x.spec.Durable {
-			w.records.Drop(x.ref)
-		}
-		for _, b := range x.bindings {
-			delete(*b.Target.inbound(), b)
-		}
-		doomed = append(doomed, x.inbound.unbindAll()...)
-	}
 }

@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync"
 
@@ -12,14 +11,18 @@ import (
 // followPolicies has each exchange and queue take up the policy that now matches
 // it. It holds no lock for long, so publishers go on meanwhile.
 func (v *vhost) followPolicies(w *work, unlock func(*queue)) {
-	v.mu.RLock()
-	exchanges := slices.Collect(maps.Values(v.exchanges))
-	v.mu.RUnlock()
-	for _, x := range exchanges {
+	// An object that exists cannot be refused, so it does without a policy that runs away on its name.
+	var runaway error
+	chooseAndLock := func(choose chooser, mu sync.Locker) *policy {
+		p, err := v.matchAndLock(choose, mu)
+		runaway = cmp.Or(runaway, err)
+		return p
+	}
+	for _, x := range v.allExchanges() {
 		if v.broker.stopping.Load() {
 			return
 		}
-		x.follow(v.matchAndLock(x.choose, &v.mu))
+		x.follow(chooseAndLock(x.choose, &v.mu))
 		v.mu.Unlock()
 	}
 	// A stream comes before its readers.
@@ -33,28 +36,34 @@ func (v *vhost) followPolicies(w *work, unlock func(*queue)) {
 			q.configure(q.source.settings.forReader(q.logged))
 			q.source.mu.Unlock()
 		default:
-			q.follow(w, v.matchAndLock(q.choose, &q.mu))
+			q.follow(w, chooseAndLock(q.choose, &q.mu))
 		}
 		unlock(q)
 	}
+	if runaway != nil {
+		v.broker.logger.Warn("a policy was passed over", "vhost", v.name, "reason", runaway)
+	}
 }
 
-// matchAndLock returns a policy that is current once mu is locked. Patterns can be
-// slow, so it tries them before.
-func (v *vhost) matchAndLock(choose func(*policies) *policy, mu sync.Locker) *policy {
+// chooser picks the policy of one queue or exchange, as policies.matching does.
+type chooser func(*policies) (*policy, error)
+
+// matchAndLock locks mu, also if it fails, and returns a choice that is current
+// then. Patterns can be slow, so it tries them before.
+func (v *vhost) matchAndLock(choose chooser, mu sync.Locker) (*policy, error) {
 	for {
 		list := v.policies.Load()
-		p := choose(list)
+		p, err := choose(list)
 		if mu.Lock(); v.policies.Load() == list {
-			return p
+			return p, err
 		}
 		mu.Unlock()
 	}
 }
 
-func (x *exchange) choose(list *policies) *policy {
+func (x *exchange) choose(list *policies) (*policy, error) {
 	if x.index == nil {
-		return nil
+		return nil, nil
 	}
 	return list.matching(x.spec.Name, "exchanges")
 }
@@ -68,9 +77,9 @@ func (x *exchange) follow(p *policy) {
 
 var kindTargets = map[queueKind]string{classic: "classic_queues", quorum: "quorum_queues", streamQueue: "streams"}
 
-func (q *queue) choose(list *policies) *policy {
+func (q *queue) choose(list *policies) (*policy, error) {
 	if q.relay != nil || q.replies {
-		return nil
+		return nil, nil
 	}
 	return list.matching(q.spec.Name, "queues", kindTargets[q.declared.kind])
 }

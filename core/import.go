@@ -33,14 +33,18 @@ var errDryRun = errors.New("dry run")
 // Import adds definitions in one step, and removes nothing. Users, permissions and
 // policies are replaced; an exchange or queue that exists must be the same. Unless
 // it is partial, a faulty entry changes nothing, and the error is an *EntryError.
+// Clients go on meanwhile, but wait to add or delete anything in the vhosts that it fills.
 func (b *Broker) Import(d Definitions, o ImportOptions) (skipped []*EntryError, err error) {
 	if !o.DryRun {
 		d.Users = b.withHashes(d.Users, d.Passwords)
 	}
 	err = b.change(func(p *plan) error {
-		in := importer{plan: p, options: o, limited: make(map[string]bool)}
+		in := importer{
+			plan: p, options: o, limited: map[string]bool{}, exchanges: map[resource]*exchange{}, queues: map[resource]*queue{},
+			bindings: map[plannedBinding]bool{}, newQueues: map[*vhost]int{}, finalPolicies: map[*vhost]*policies{},
+		}
 		in.all(d)
-		if len(in.faults) > 0 && !o.Partial {
+		if in.failed() {
 			return in.faults[0]
 		}
 		if skipped = in.faults; o.DryRun {
@@ -79,6 +83,19 @@ type importer struct {
 	// limited are the vhosts whose limits come with their queues. Those may be more
 	// than the limit, as lowering it deletes none.
 	limited map[string]bool
+
+	// What it adds.
+	exchanges map[resource]*exchange
+	queues    map[resource]*queue
+	bindings  map[plannedBinding]bool
+	newQueues map[*vhost]int
+
+	finalPolicies map[*vhost]*policies // of the vhosts that it has entered
+}
+
+type plannedBinding struct {
+	source *exchange
+	bindingKey
 }
 
 func (in *importer) note(err error, format string, names ...any) {
@@ -114,31 +131,38 @@ func (in *importer) all(d Definitions) {
 		in.note(in.setPolicy(p), "policy '%s' in vhost '%s'", p.Name, p.VHost)
 	}
 	for _, x := range d.Exchanges {
-		in.note(in.exchange(x), "exchange '%s' in vhost '%s'", x.Name, x.VHost)
+		if in.note(in.exchange(x), "exchange '%s' in vhost '%s'", x.Name, x.VHost); in.failed() {
+			return
+		}
 	}
 	for _, q := range d.Queues {
-		in.note(in.queue(q), "queue '%s' in vhost '%s'", q.Name, q.VHost)
+		if in.note(in.queue(q), "queue '%s' in vhost '%s'", q.Name, q.VHost); in.failed() {
+			return
+		}
 	}
 	for _, b := range d.Bindings {
 		in.note(in.binding(b), "binding from '%s' to '%s' with key '%s' in vhost '%s'", b.Source, b.Destination, b.Key, b.VHost)
 	}
 }
 
-// enter locks a vhost.
+func (in *importer) failed() bool { return len(in.faults) > 0 && !in.options.Partial }
+
+// enter freezes a vhost. It comes after all policies are planned.
 func (in *importer) enter(name string) (*vhost, error) {
 	v, err := in.vhost(name)
-	if err == nil {
-		in.lock(v)
+	if err == nil && in.finalPolicies[v] == nil {
+		in.freeze(v)
+		in.finalPolicies[v] = v.policies.Load().with(in.policies[v])
 	}
 	return v, err
 }
 
 func (in *importer) findExchange(v *vhost, r resource) *exchange {
-	return cmp.Or(in.exchanges[r], v.exchanges[r.name])
+	return cmp.Or(in.exchanges[r], v.exchange(r.name))
 }
 
 func (in *importer) findQueue(v *vhost, r resource) *queue {
-	return cmp.Or(in.queues[r], v.queues[r.name])
+	return cmp.Or(in.queues[r], v.queue(r.name))
 }
 
 func (in *importer) exchange(d ExchangeDefinition) error {
@@ -155,8 +179,16 @@ func (in *importer) exchange(d ExchangeDefinition) error {
 	if err := firstError(err, checkNewName("exchange", d.Name)); err != nil {
 		return err
 	}
-	in.exchanges[r], in.marks = x, append(in.marks, &x.defined)
-	in.step(func(w *work) { v.installExchange(w, x) })
+	p, err := x.choose(in.finalPolicies[v])
+	if err != nil {
+		return err
+	}
+	x.begin(in.work, p)
+	in.exchanges[r] = x
+	in.edit(v, func(w *work) {
+		x.defined = w.mark
+		v.installExchange(x)
+	})
 	return nil
 }
 
@@ -182,15 +214,25 @@ func (in *importer) queue(d QueueDefinition) error {
 	// A name that a broker made up may be exported, so it must import.
 	named := !isMadeUp(d.Name) || s.kind != classic
 	if !in.limited[v.name] {
+		v.mu.RLock()
 		err = status.checkQueueLimit(r, v.queueCount()+in.newQueues[v])
+		v.mu.RUnlock()
 	}
 	if err := firstError(checkName("queue", d.Name), checkNewQueue(r, d.QueueSpec, s, named), err); err != nil {
 		return err
 	}
 	q := v.newQueue(in.broker.newID(), d.QueueSpec, s)
-	in.queues[r], in.marks = q, append(in.marks, &q.defined)
+	p, err := q.choose(in.finalPolicies[v])
+	if err != nil {
+		return err
+	}
+	q.begin(in.work, p)
+	in.queues[r] = q
 	in.newQueues[v]++
-	in.step(func(w *work) { v.addQueue(w, q) })
+	in.edit(v, func(w *work) {
+		q.defined = w.mark
+		v.installQueue(w, q)
+	})
 	in.afterwards(func(w *work) { // for the timer of x-expires
 		q.mu.Lock()
 		w.unlock(q)
@@ -225,12 +267,15 @@ func (in *importer) binding(d Binding) error {
 	if err := b.check(); err != nil {
 		return err
 	}
-	in.marks = append(in.marks, &b.defined)
-	in.step(func(w *work) {
-		if x.bindings[b.key()] == nil && b.add() == nil { // it passed its check
-			b.record(w)
-		}
-	})
+	// Bindings do not change while the vhost is frozen.
+	if key := (plannedBinding{x, b.key()}); !in.bindings[key] && x.bindings[key.bindingKey] == nil {
+		b.record(in.work)
+		in.bindings[key] = true
+		in.edit(v, func(w *work) {
+			b.defined = w.mark
+			_ = b.add() // it passed its check
+		})
+	}
 	return nil
 }
 

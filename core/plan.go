@@ -1,30 +1,26 @@
 package core
 
-import (
-	"cmp"
-
-	"github.com/warrenmq/warren/core/store/journal"
-)
+import "cmp"
 
 // plan is an operator's change. Its methods check one part each against what
-// exists and what is planned before it, and note the steps; steps cannot fail.
-// So a change happens whole or not at all. Broker.mu is held throughout.
+// exists and what is planned before it, and note what to do, which cannot fail.
+// All of it is logged as one step, so a change happens whole or not at all.
+//
+// Broker.planning is held throughout. As only plans change users and vhosts, one
+// can read them without Broker.mu.
 type plan struct {
 	broker *Broker
+	work   *work // holds the records so far
 
 	// What the plan adds.
-	users     map[string]*user
-	vhosts    map[string]*vhost
-	exchanges map[resource]*exchange
-	queues    map[resource]*queue
-	newQueues map[*vhost]int
-	statuses  map[*vhost]*VHostStatus
-	policies  map[*vhost]map[string]*policy
+	users    map[string]*user
+	vhosts   map[string]*vhost
+	statuses map[*vhost]*VHostStatus
+	policies map[*vhost]map[string]*policy
 
-	locked  map[*vhost]bool
-	steps   []func(*work)
-	marks   []*journal.Mark // to be set to that of the change
-	later   []func(*work)   // once it is safe, with no lock held
+	steps   []func(*work)            // under Broker.mu; they may add records
+	edits   map[*vhost][]func(*work) // once it is logged, under vhost.mu
+	later   []func(*work)            // once it is safe, with no lock held
 	recheck map[*user]bool
 	refit   map[*vhost]bool // its policies change
 }
@@ -32,13 +28,16 @@ type plan struct {
 func (p *plan) step(do func(*work))       { p.steps = append(p.steps, do) }
 func (p *plan) afterwards(do func(*work)) { p.later = append(p.later, do) }
 
-// lock holds a vhost's topology still until the change is logged.
-func (p *plan) lock(v *vhost) {
-	if !p.locked[v] {
-		v.mu.Lock()
-		p.locked[v] = true
+// freeze keeps clients from editing a vhost's topology until the plan's edits are made.
+func (p *plan) freeze(v *vhost) {
+	if _, frozen := p.edits[v]; !frozen {
+		v.editing.Lock()
+		p.edits[v] = nil
 	}
 }
+
+// edit needs the vhost to be frozen.
+func (p *plan) edit(v *vhost, do func(*work)) { p.edits[v] = append(p.edits[v], do) }
 
 func (p *plan) user(name string) (*user, error) {
 	if u := cmp.Or(p.users[name], p.broker.users[name]); u != nil {
@@ -59,28 +58,24 @@ func (p *plan) status(v *vhost) *VHostStatus { return cmp.Or(p.statuses[v], v.st
 // change carries out what prepare plans, unless that fails, and waits until it is
 // safe or the broker stops.
 func (b *Broker) change(prepare func(*plan) error) error {
-	p := &plan{
-		broker: b, users: map[string]*user{}, vhosts: map[string]*vhost{}, exchanges: map[resource]*exchange{}, queues: map[resource]*queue{},
-		newQueues: map[*vhost]int{}, statuses: map[*vhost]*VHostStatus{}, policies: map[*vhost]map[string]*policy{},
-		locked: map[*vhost]bool{}, recheck: map[*user]bool{}, refit: map[*vhost]bool{},
-	}
 	w := b.getWork()
 	defer w.release()
-	b.mu.Lock()
+	p := &plan{
+		broker: b, work: w, users: map[string]*user{}, vhosts: map[string]*vhost{},
+		statuses: map[*vhost]*VHostStatus{}, policies: map[*vhost]map[string]*policy{},
+		edits: map[*vhost][]func(*work){}, recheck: map[*user]bool{}, refit: map[*vhost]bool{},
+	}
+	b.planning.Lock()
 	err := prepare(p)
 	if err == nil {
-		for _, do := range p.steps {
-			do(w)
-		}
-		w.commit()
-		for _, mark := range p.marks {
-			*mark = w.mark
-		}
+		p.apply(w)
+	} else {
+		p.abandon(w)
 	}
-	for v := range p.locked {
-		v.mu.Unlock()
+	for v := range p.edits {
+		v.editing.Unlock()
 	}
-	b.mu.Unlock()
+	b.planning.Unlock()
 	if err != nil {
 		return err
 	}
@@ -91,6 +86,35 @@ func (b *Broker) change(prepare func(*plan) error) error {
 	}
 	b.background(p.conclude)
 	return err
+}
+
+func (p *plan) apply(w *work) {
+	p.broker.mu.Lock()
+	w.clock = 0
+	for _, do := range p.steps {
+		do(w)
+	}
+	w.commit()
+	p.broker.mu.Unlock()
+	for v, edits := range p.edits {
+		pace := pacer{vhost: v, work: w}
+		v.mu.Lock()
+		for _, do := range edits {
+			do(w)
+			pace.step()
+		}
+		v.mu.Unlock()
+	}
+}
+
+// abandon undoes the little that planning does.
+func (p *plan) abandon(w *work) {
+	w.records.Reset()
+	for _, v := range p.vhosts {
+		for _, x := range v.exchanges {
+			x.strikeOff()
+		}
+	}
 }
 
 // conclude brings what is running in line with the change.

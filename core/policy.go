@@ -62,7 +62,7 @@ func PolicyKeys() []string {
 	return keys
 }
 
-// maxPolicySteps bounds a pattern, which each declaration tries under vhost.mu.
+// maxPolicySteps bounds a pattern, which each declaration tries.
 const maxPolicySteps = 16 << 10
 
 func newPolicy(spec Policy) (*policy, error) {
@@ -104,7 +104,32 @@ func newPolicy(spec Policy) (*policy, error) {
 
 // SetPolicy creates or replaces a policy. When it returns, running queues follow it.
 func (b *Broker) SetPolicy(spec Policy) error {
+	if v := b.vhost(spec.VHost); v != nil {
+		if err := v.tryPolicy(spec); err != nil {
+			return err
+		}
+	}
 	return b.change(func(p *plan) error { return p.setPolicy(spec) })
+}
+
+// tryPolicy refuses a policy whose pattern runs away on a name that is in use.
+func (v *vhost) tryPolicy(spec Policy) error {
+	p, err := newPolicy(spec)
+	if err != nil {
+		return err
+	}
+	alone := &policies{p}
+	for _, x := range v.allExchanges() {
+		if _, err := x.choose(alone); err != nil {
+			return err
+		}
+	}
+	for _, q := range v.allQueues() {
+		if _, err := q.choose(alone); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *plan) setPolicy(spec Policy) error {
@@ -127,22 +152,19 @@ func (p *plan) setPolicy(spec Policy) error {
 
 // definePolicies needs Broker.mu.
 func (v *vhost) definePolicies(w *work, byName map[string]*policy) {
-	var list policies
 	for _, old := range *v.policies.Load() {
 		if next := byName[old.Name]; next != nil {
 			next.id = old.id
-		} else {
-			list = append(list, old)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		next := byName[name]
-		if list = append(list, next); next.id == 0 {
+		if next.id == 0 {
 			next.id = v.broker.newID()
 		}
 		w.records.Define(next.definition(v))
 	}
-	v.setPolicies(list)
+	v.policies.Store(v.policies.Load().with(byName))
 }
 
 // DeletePolicy removes a policy. Its queues go to the next that matches, if any.
@@ -152,13 +174,14 @@ func (b *Broker) DeletePolicy(vhost, name string) error {
 		if err != nil {
 			return err
 		}
-		old := v.policies.Load().first(func(p *policy) bool { return p.Name == name })
-		if old == nil {
+		list := *v.policies.Load()
+		i := slices.IndexFunc(list, func(p *policy) bool { return p.Name == name })
+		if i < 0 {
 			return resource{"policy", name, vhost}.missing()
 		}
 		p.step(func(w *work) {
-			v.policies.Store(new(slices.DeleteFunc(slices.Clone(*v.policies.Load()), func(p *policy) bool { return p == old })))
-			w.records.Drop(v.ref(old.id))
+			v.policies.Store(new(slices.Concat(list[:i], list[i+1:])))
+			w.records.Drop(v.ref(list[i].id))
 		})
 		p.refit[v] = true
 		return nil
@@ -177,23 +200,31 @@ func (b *Broker) Policies(vhost string) (list []Policy) {
 	return list
 }
 
-func (v *vhost) setPolicies(list policies) {
-	slices.SortFunc(list, func(a, b *policy) int {
+func (v *vhost) setPolicies(list policies) { v.policies.Store(list.with(nil)) }
+
+// with returns a list, in order, in which some policies are added or replaced.
+func (list *policies) with(byName map[string]*policy) *policies {
+	next := slices.DeleteFunc(slices.Clone(*list), func(p *policy) bool { return byName[p.Name] != nil })
+	next = slices.AppendSeq(next, maps.Values(byName))
+	slices.SortFunc(next, func(a, b *policy) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
 	})
-	v.policies.Store(&list)
+	return &next
 }
 
-func (list *policies) first(fits func(*policy) bool) *policy {
-	if i := slices.IndexFunc(*list, fits); i >= 0 {
-		return (*list)[i]
+// matching returns the policy for a name, if any. targets are the values of ApplyTo,
+// besides "all", that cover the object. The error names a policy that was passed over
+// because its pattern ran away.
+func (list *policies) matching(name string, targets ...string) (_ *policy, runaway error) {
+	for _, p := range *list {
+		if p.ApplyTo != "all" && !slices.Contains(targets, p.ApplyTo) {
+			continue
+		}
+		if matched, err := p.pattern.Try(name); matched {
+			return p, runaway
+		} else if err != nil {
+			runaway = refuse(ErrPrecondition, "cannot try policy '%s' on '%s': %v", brief(p.Name), brief(name), err)
+		}
 	}
-	return nil
-}
-
-// matching takes the values of ApplyTo, besides "all", that cover the object.
-func (list *policies) matching(name string, targets ...string) *policy {
-	return list.first(func(p *policy) bool {
-		return (p.ApplyTo == "all" || slices.Contains(targets, p.ApplyTo)) && p.pattern.Match(name)
-	})
+	return nil, runaway
 }

@@ -207,3 +207,33 @@ func TestBadPoliciesAreRefused(t *testing.T) {
 		}
 	})
 }
+
+// It runs on the real clock, which is what ends a match.
+func TestAPolicyThatRunsAwayIsRefusedByName(t *testing.T) {
+	r := newRig(t, core.Options{})
+	r.check(r.start())
+	c, hard := r.connect(), strings.Repeat("a", 100)+"!"
+	policy := core.Policy{VHost: "/", Name: "p", Pattern: `^(?!amq)(a+)+$`, Definition: table("max-length", 1)}
+	wantRefusal := func(what string, err error) {
+		t.Helper()
+		if !errors.Is(err, core.ErrPrecondition) || !strings.Contains(err.Error(), "policy 'p'") || !strings.Contains(err.Error(), "backtracks") {
+			t.Errorf("%s: %v", what, err)
+		}
+	}
+	c.declare(hard, nil)
+	wantRefusal("setting it", r.broker.SetPolicy(policy))
+
+	// An import, like a restart, leaves such a queue without the policy.
+	r.check(r.broker.Load(core.Definitions{Policies: []core.Policy{policy}}))
+	c.declare(hard, nil)
+	c.declare("aaa", nil)
+	for name, want := range map[string]string{hard: "", "aaa": "p"} {
+		if q, _ := r.broker.Queue("/", name); q.Status().Policy != want {
+			t.Errorf("%s has the policy %q, want %q", name, q.Status().Policy, want)
+		}
+	}
+	_, err := c.DeclareQueue(core.QueueSpec{Name: hard + "!"})
+	wantRefusal("a new queue", err)
+	wantRefusal("a new exchange", c.DeclareExchange(core.ExchangeSpec{Name: hard, Kind: "direct"}))
+	wantRefusal("an imported queue", r.broker.Load(core.Definitions{Queues: []core.QueueDefinition{{VHost: "/", QueueSpec: core.QueueSpec{Name: hard + "!"}}}}))
+}

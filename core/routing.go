@@ -65,6 +65,9 @@ func (r *router) step(v *vhost, x *exchange, m message.Message) error {
 			}
 		}
 	}
+	if v.sweeps > 0 && x.index != nil {
+		r.found = slices.DeleteFunc(r.found, func(d destination) bool { return !v.has(d) })
+	}
 	if len(r.found) == 0 && x.alternate != nil {
 		if alternate := v.exchanges[*x.alternate]; alternate != nil {
 			r.found = append(r.found, destination{exchange: alternate})

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/warrenmq/warren/core/message"
@@ -13,12 +12,6 @@ import (
 
 // Queue lets an operator look at a queue, which does not count as using it.
 type Queue struct{ q *queue }
-
-// listing is a vhost's queues by name. They are sorted by whoever first asks.
-type listing struct {
-	sort   sync.Once
-	queues []Queue
-}
 
 // Queues lists those of one vhost or, for "", of all. The caller must not change the list.
 func (b *Broker) Queues(vhost string) []Queue {
@@ -34,29 +27,29 @@ func (b *Broker) Queues(vhost string) []Queue {
 
 func (v *vhost) sortedQueues() []Queue {
 	v.mu.RLock()
-	v.listingMu.Lock()
-	if v.listing == nil {
-		v.listing = &listing{queues: v.namedQueuesLocked()}
-	}
-	l := v.listing
-	v.listingMu.Unlock()
-	v.mu.RUnlock()
-	l.sort.Do(func() {
-		// With the names side by side, sorting does not touch the queues.
-		type entry struct {
-			name  string
-			queue Queue
-		}
-		entries := make([]entry, len(l.queues))
-		for i, q := range l.queues {
-			entries[i] = entry{q.Name(), q}
-		}
-		slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
-		for i, e := range entries {
-			l.queues[i] = e.queue
-		}
+	sorted := v.listing.get(func() func() []Queue {
+		queues := v.namedQueuesLocked()
+		return func() []Queue { return sortByName(queues) }
 	})
-	return slices.Clip(l.queues)
+	v.mu.RUnlock()
+	return sorted()
+}
+
+func sortByName(queues []Queue) []Queue {
+	// With the names side by side, sorting does not touch the queues.
+	type entry struct {
+		name  string
+		queue Queue
+	}
+	entries := make([]entry, len(queues))
+	for i, q := range queues {
+		entries[i] = entry{q.Name(), q}
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
+	for i, e := range entries {
+		queues[i] = e.queue
+	}
+	return queues
 }
 
 func (v *vhost) namedQueuesLocked() []Queue {
@@ -94,7 +87,7 @@ func (h Queue) Rate(now time.Time, events ...Event) (sum float64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.stream != nil {
-		traffic := q.trafficLocked()
+		traffic := q.trafficLocked(at)
 		for _, e := range events {
 			sum += traffic.Rate[e]
 		}
@@ -132,14 +125,10 @@ func (q *queue) gauge() Depth {
 func (h Queue) Traffic() Traffic {
 	h.q.mu.Lock()
 	defer h.q.mu.Unlock()
-	return h.q.trafficLocked()
+	return h.q.trafficLocked(time.Now().UnixMilli())
 }
 
-func (q *queue) trafficLocked() (t Traffic) {
-	if q.traffic == nil && q.stream == nil {
-		return t
-	}
-	now := time.Now().UnixMilli()
+func (q *queue) trafficLocked(now int64) (t Traffic) {
 	if t = trafficOf(q.traffic, now); q.stream != nil {
 		t.Add(new(q.stream.reads.traffic(now)))
 	}
@@ -162,11 +151,11 @@ type QueueStatus struct {
 
 // Status says all that is known of the queue.
 func (h Queue) Status() QueueStatus {
-	q := h.q
+	q, now := h.q, time.Now().UnixMilli()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	s := QueueStatus{
-		QueueSpec: q.spec, VHost: q.vhost.name, Type: h.Type(), Depth: q.gauge(), Traffic: q.trafficLocked(),
+		QueueSpec: q.spec, VHost: q.vhost.name, Type: h.Type(), Depth: q.gauge(), Traffic: q.trafficLocked(now),
 		Memory: q.charged, DeadLetterExchange: q.settings.deadLetterExchange, Owner: q.owner.name(),
 	}
 	if q.policy != nil {
@@ -178,7 +167,6 @@ func (h Queue) Status() QueueStatus {
 		}
 	}
 	if t := q.traffic; t != nil {
-		now := time.Now().UnixMilli()
 		for _, in := range t.inflows {
 			s.Inflows = append(s.Inflows, Inflow{in.exchange, in.now, t.rate(in.reading, now)})
 		}

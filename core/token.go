@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -143,12 +144,16 @@ func (id *Identity) stillValid() error {
 	return nil
 }
 
-// principal names who owns a job or an idempotency key.
+// principal names who owns a job or an idempotency key. It is stored.
 func (id *Identity) principal() string {
-	if id.scope == nil {
-		return id.Name
+	user := id.Name
+	if serial := id.account.Serial; serial != 0 {
+		user = fmt.Sprintf("\xff%d", serial) // not UTF-8, and so nobody's name
 	}
-	return id.Name + "\x00" + id.scope.Subject
+	if id.scope == nil {
+		return user
+	}
+	return user + "\x00" + id.scope.Subject
 }
 
 func hasQueue(targets []Target, name string) bool {

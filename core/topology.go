@@ -2,9 +2,9 @@ package core
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -20,17 +20,21 @@ type ExchangeStatus struct {
 // Exchanges lists those of one vhost or, for "", of all. The default one is named "".
 func (b *Broker) Exchanges(vhost string) (list []ExchangeStatus) {
 	for _, v := range b.vhostsNamed(vhost) {
-		v.mu.RLock()
-		names := slices.Collect(maps.Keys(v.exchanges))
-		v.mu.RUnlock()
-		slices.Sort(names)
-		for _, name := range names {
+		for _, name := range v.exchangeNames() {
 			if status, ok := v.exchangeStatus(name); ok {
 				list = append(list, status)
 			}
 		}
 	}
 	return list
+}
+
+func (v *vhost) exchangeNames() []string {
+	v.mu.RLock()
+	names := slices.Collect(maps.Keys(v.exchanges))
+	v.mu.RUnlock()
+	slices.Sort(names)
+	return names
 }
 
 // Exchange describes one exchange.
@@ -67,64 +71,71 @@ type Binding struct {
 // Bindings lists those of one vhost or, for "", of all, but not the default exchange's.
 func (b *Broker) Bindings(vhost string) (list []Binding) {
 	for _, v := range b.vhostsNamed(vhost) {
-		for _, spec := range v.listBindings(v.allBindings) {
-			list = append(list, Binding{v.name, spec})
+		for _, name := range v.exchangeNames() {
+			for _, spec := range v.bindingsFrom(name) {
+				list = append(list, Binding{v.name, spec})
+			}
 		}
 	}
 	return list
 }
 
-func (v *vhost) allBindings(yield func(*binding) bool) {
-	for _, x := range v.exchanges {
-		for _, b := range x.bindings {
-			if !yield(b) {
-				return
-			}
-		}
+// BindingsFrom lists those that start at an exchange. The caller must not change the list.
+func (b *Broker) BindingsFrom(vhost, exchange string) []BindingSpec {
+	if v := b.vhost(vhost); v != nil {
+		return v.bindingsFrom(exchange)
 	}
+	return nil
 }
 
-// BindingsFrom lists those that start at an exchange.
-func (b *Broker) BindingsFrom(vhost, exchangeName string) []BindingSpec {
-	return b.exchangeBindings(vhost, exchangeName, func(x *exchange) iter.Seq[*binding] { return maps.Values(x.bindings) })
+func (v *vhost) bindingsFrom(exchange string) []BindingSpec {
+	v.mu.RLock()
+	x := v.exchanges[exchange]
+	if x == nil || len(x.bindings) == 0 {
+		v.mu.RUnlock()
+		return nil
+	}
+	sorted := x.listing.get(func() func() []BindingSpec {
+		bindings := slices.Collect(maps.Values(x.bindings))
+		return func() []BindingSpec { return sortedSpecs(bindings) }
+	})
+	v.mu.RUnlock()
+	return sorted()
 }
 
 // BindingsTo lists those that lead to an exchange.
-func (b *Broker) BindingsTo(vhost, exchangeName string) []BindingSpec {
-	return b.exchangeBindings(vhost, exchangeName, func(x *exchange) iter.Seq[*binding] { return x.inbound.all })
-}
-
-func (b *Broker) exchangeBindings(vhost, name string, of func(*exchange) iter.Seq[*binding]) []BindingSpec {
-	v := b.vhost(vhost)
-	if v == nil {
-		return nil
-	}
-	return v.listBindings(func(yield func(*binding) bool) {
-		if x := v.exchanges[name]; x != nil {
-			of(x)(yield)
+func (b *Broker) BindingsTo(vhost, exchange string) []BindingSpec {
+	if v := b.vhost(vhost); v != nil {
+		if x := v.exchange(exchange); x != nil {
+			return v.bindingsTo(destination{exchange: x})
 		}
-	})
+	}
+	return nil
 }
 
 // Bindings lists those that lead to the queue, but not the default exchange's.
-func (h Queue) Bindings() []BindingSpec { return h.q.vhost.listBindings(h.q.inbound.all) }
+func (h Queue) Bindings() []BindingSpec { return h.q.vhost.bindingsTo(destination{queue: h.q}) }
 
-func (set *bindingSet) all(yield func(*binding) bool) { maps.Keys(*set)(yield) }
-
-// listBindings runs the iterator under vhost.mu, and sorts without it.
-func (v *vhost) listBindings(bindings iter.Seq[*binding]) (list []BindingSpec) {
+func (v *vhost) bindingsTo(d destination) []BindingSpec {
 	v.mu.RLock()
-	for b := range bindings {
+	bindings := slices.Collect(maps.Keys(*d.inbound()))
+	v.mu.RUnlock()
+	return sortedSpecs(bindings)
+}
+
+// sortedSpecs needs no lock: what it reads of a binding never changes.
+func sortedSpecs(bindings []*binding) []BindingSpec {
+	list := slices.Grow([]BindingSpec(nil), len(bindings))
+	for _, b := range bindings {
 		list = append(list, b.spec())
 	}
-	v.mu.RUnlock()
 	slices.SortFunc(list, compareBindings)
 	return list
 }
 
 func compareBindings(a, b BindingSpec) int {
-	if order := cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Destination, b.Destination)); order != 0 {
+	if order := cmp.Or(strings.Compare(a.Source, b.Source), strings.Compare(a.Destination, b.Destination)); order != 0 {
 		return order
 	}
-	return cmp.Or(cmp.Compare(a.Key, b.Key), slices.Compare(a.Args, b.Args))
+	return cmp.Or(strings.Compare(a.Key, b.Key), slices.Compare(a.Args, b.Args))
 }

@@ -24,7 +24,7 @@ type UserSpec struct {
 	Tags []string  `json:"tags,omitempty"`
 }
 
-// user is guarded by Broker.mu.
+// user is changed only by plans, under Broker.mu.
 type user struct {
 	id      store.ID
 	account atomic.Pointer[account] // replaced, never modified
@@ -36,6 +36,9 @@ type account struct {
 	UserSpec
 	// TokenKey signs the user's tokens.
 	TokenKey []byte `json:"token_key"`
+	// Serial tells the user from others who have had its name. It is 0 if the user
+	// was stored without one, as is all that belongs to that user.
+	Serial store.ID `json:"serial,omitempty"`
 }
 
 // PutUser is DefineUser with a password, which it hashes.
@@ -70,8 +73,11 @@ func (p *plan) defineUser(spec UserSpec) error {
 		p.users[spec.Name] = u
 	}
 	p.step(func(w *work) {
-		a := &account{spec, make([]byte, 32)}
-		if old := u.account.Load(); old != nil && len(spec.Hash.Data) > 0 && bytes.Equal(old.Hash.Data, spec.Hash.Data) {
+		a, old := &account{spec, make([]byte, 32), u.id}, u.account.Load()
+		if old != nil {
+			a.Serial = old.Serial
+		}
+		if old != nil && len(spec.Hash.Data) > 0 && bytes.Equal(old.Hash.Data, spec.Hash.Data) {
 			a.TokenKey = old.TokenKey
 		} else {
 			_, _ = rand.Read(a.TokenKey) // it never fails
@@ -84,7 +90,8 @@ func (p *plan) defineUser(spec UserSpec) error {
 	return nil
 }
 
-// DeleteUser removes a user with its permissions, and closes its connections.
+// DeleteUser removes a user with its permissions, and closes its connections. A later
+// user of that name inherits none of its tokens, webhooks, jobs or idempotency keys.
 func (b *Broker) DeleteUser(name string) error {
 	return b.change(func(p *plan) error {
 		u, err := p.user(name)
@@ -189,7 +196,7 @@ func checkTextName(kind, name string) error {
 
 func checkName(kind, name string) error {
 	if name == "" || len(name) > message.MaxShortString {
-		return refuse(ErrPrecondition, "a %s name must have 1 to %d bytes, not %d", kind, message.MaxShortString, len(name))
+		return refuse(ErrPrecondition, "the %s name must have 1 to %d bytes, not %d", kind, message.MaxShortString, len(name))
 	}
 	return nil
 }

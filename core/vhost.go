@@ -23,15 +23,20 @@ type vhost struct {
 	status   atomic.Pointer[VHostStatus]
 	policies atomic.Pointer[policies]
 
+	// editing is shared by clients that add or remove queues, exchanges or bindings.
+	// A plan holds it alone, and so keeps those still without holding up messages.
+	editing sync.RWMutex
+
 	// mu guards the topology: these maps, bindings and exclusive ownership.
 	mu                         sync.RWMutex
 	exchanges                  map[string]*exchange
 	queues                     map[string]*queue
 	webhooks                   map[string]Webhook
-	replyQueues                int        // among queues
-	listing                    *listing   // nil once queues have come or gone
-	listingMu                  sync.Mutex // for setting it while mu is only read-locked
-	declared, created, deleted uint64     // queues, ever
+	replyQueues                int // among queues
+	listing                    listing[Queue]
+	declared, created, deleted uint64 // queues, ever
+	sweeps                     int    // deletions that have bindings left to remove
+	demolished                 bool
 
 	jobs   jobs
 	memos  memos
@@ -104,6 +109,12 @@ func (b *Broker) vhostsNamed(name string) []*vhost {
 		return []*vhost{v}
 	}
 	return nil
+}
+
+func (v *vhost) allExchanges() []*exchange {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return slices.Collect(maps.Values(v.exchanges))
 }
 
 // allQueues includes those that clients cannot name.

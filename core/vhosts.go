@@ -135,8 +135,9 @@ func (b *Broker) DeleteVHost(name string) error {
 		if err != nil {
 			return err
 		}
-		p.lock(v)
-		p.step(v.demolish)
+		p.freeze(v)
+		p.step(v.detach)
+		p.edit(v, v.demolish)
 		p.afterwards(func(w *work) {
 			v.evict(w, "vhost '"+name+"' is deleted", func(*Connection) bool { return true })
 			v.stopTimers()
@@ -148,8 +149,9 @@ func (b *Broker) DeleteVHost(name string) error {
 	})
 }
 
-// demolish needs Broker.mu and vhost.mu. One record drops all that was stored.
-func (v *vhost) demolish(w *work) {
+// detach takes a vhost out of the broker. One record drops all that was stored,
+// and what its queues log until they are closed is ignored. It needs Broker.mu.
+func (v *vhost) detach(w *work) {
 	b := v.broker
 	delete(b.vhosts, v.name)
 	for _, u := range b.users {
@@ -158,6 +160,18 @@ func (v *vhost) demolish(w *work) {
 			delete(u.grants, v)
 		}
 	}
+	w.records.Drop(v.ref(v.id))
+
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	last := v.historyLocked(w.now())
+	last.QueuesDeleted += uint64(v.queueCount())
+	last.Closed, last.ChannelsClosed, last.Traffic.Rate = last.Opened, last.ChannelsOpened, Traffic{}.Rate
+	b.departed.addHistory(&last)
+}
+
+// demolish empties a detached vhost. It needs vhost.mu.
+func (v *vhost) demolish(w *work) {
 	for _, q := range v.allQueuesLocked() {
 		q.mu.Lock()
 		q.close(w)
@@ -165,14 +179,13 @@ func (v *vhost) demolish(w *work) {
 	for _, x := range v.exchanges {
 		x.strikeOff()
 	}
+	for name := range v.webhooks {
+		v.removeWebhook(name)
+	}
 	v.deleted += uint64(v.queueCount())
-	v.queues, v.exchanges, v.replyQueues, v.listing = map[string]*queue{}, map[string]*exchange{}, 0, nil
-	clear(v.webhooks)
-	w.records.Drop(v.ref(v.id))
-
-	last := v.historyLocked(w.now())
-	last.Closed, last.ChannelsClosed, last.Traffic.Rate = last.Opened, last.ChannelsOpened, Traffic{}.Rate
-	b.departed.addHistory(&last)
+	v.queues, v.exchanges, v.replyQueues, v.demolished = map[string]*queue{}, map[string]*exchange{}, 0, true
+	v.listing.forget()
+	w.commit()
 }
 
 // ClusterName returns what SetClusterName was given, or "".

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"net/netip"
 	"time"
 
 	"github.com/warrenmq/warren/core/auth"
@@ -23,10 +22,32 @@ type Webhook struct {
 	Secret      string        `json:"secret"`
 
 	// The broker sets these.
-	VHost   string `json:"-"`
-	Creator string `json:"creator"`
+	VHost         string   `json:"-"`
+	Creator       string   `json:"creator"`
+	CreatorSerial store.ID `json:"creator_serial,omitempty"`
 
 	id store.ID
+}
+
+// webhookBytes is about what a webhook's worker takes, even while it is paused.
+const webhookBytes = 16 << 10
+
+func (h *Webhook) footprint() int64 {
+	return int64(webhookBytes + textCopies*(len(h.Name)+len(h.Queue)+len(h.URL)))
+}
+
+// addWebhook and removeWebhook need vhost.mu.
+func (v *vhost) addWebhook(hook Webhook) {
+	v.removeWebhook(hook.Name)
+	v.webhooks[hook.Name] = hook
+	v.topology().used.Add(hook.footprint())
+}
+
+func (v *vhost) removeWebhook(name string) {
+	if hook, ok := v.webhooks[name]; ok {
+		delete(v.webhooks, name)
+		v.topology().used.Add(-hook.footprint())
+	}
 }
 
 func (c *Connection) mayHook(queue string) error {
@@ -38,11 +59,14 @@ func (c *Connection) mayHook(queue string) error {
 // the rights to configure and read its queue, and that of the one it replaces.
 func (s *Session) PutWebhook(hook Webhook) (Webhook, error) {
 	w, c, v := s.sync(), s.conn, s.conn.vhost
-	if err := firstError(checkName("webhook", hook.Name), c.mayHook(hook.Queue)); err != nil {
+	if err := firstError(checkTextName("webhook", hook.Name), checkTextName("queue", hook.Queue), c.mayHook(hook.Queue)); err != nil {
 		return Webhook{}, err
 	}
-	v.mu.Lock()
-	defer v.unlock(w)
+	id, err := s.lockWebhook(hook.Name)
+	if err != nil {
+		return Webhook{}, err
+	}
+	defer v.mu.Unlock()
 	q, err := c.findQueue(hook.Queue)
 	if err != nil {
 		return Webhook{}, err
@@ -50,48 +74,61 @@ func (s *Session) PutWebhook(hook Webhook) (Webhook, error) {
 	if q.stream != nil {
 		return Webhook{}, refuse(ErrPrecondition, "a webhook needs a queue, and %s is a stream", q.resource())
 	}
-	old, exists := v.webhooks[hook.Name]
-	if hook.id = old.id; !exists {
+	if hook.id = id; id == 0 {
+		if err := v.topology().checkRoom(); err != nil {
+			return Webhook{}, err
+		}
 		hook.id = v.broker.newID()
-	} else if err := c.mayHook(old.Queue); err != nil {
-		return Webhook{}, err
 	}
-	hook.VHost, hook.Creator = v.name, c.identity.Name
-	v.webhooks[hook.Name] = hook
+	hook.VHost, hook.Creator, hook.CreatorSerial = v.name, c.identity.Name, c.identity.account.Serial
+	v.addWebhook(hook)
 	w.records.Define(store.Definition{Ref: v.ref(hook.id), Kind: webhookKind, Data: encodeJSON(hook)})
-	return hook, nil
-}
-
-// findWebhook needs vhost.mu.
-func (c *Connection) findWebhook(name string) (Webhook, error) {
-	hook, ok := c.vhost.webhooks[name]
-	if !ok {
-		return Webhook{}, resource{"webhook", name, c.vhost.name}.missing()
-	}
-	if err := c.mayHook(hook.Queue); err != nil {
-		return Webhook{}, err
-	}
+	w.commit()
 	return hook, nil
 }
 
 // Webhook returns a webhook to someone who could replace it.
 func (s *Session) Webhook(name string) (Webhook, error) {
-	s.conn.vhost.mu.RLock()
-	defer s.conn.vhost.mu.RUnlock()
-	return s.conn.findWebhook(name)
+	v := s.conn.vhost
+	v.mu.RLock()
+	hook, ok := v.webhooks[name]
+	v.mu.RUnlock()
+	if !ok {
+		return Webhook{}, resource{"webhook", name, v.name}.missing()
+	}
+	if err := s.conn.mayHook(hook.Queue); err != nil {
+		return Webhook{}, err
+	}
+	return hook, nil
+}
+
+// lockWebhook locks vhost.mu, unless there is a webhook of this name that the session
+// may not change. It returns that webhook's id, or 0 if there is none.
+func (s *Session) lockWebhook(name string) (store.ID, error) {
+	for v := s.conn.vhost; ; v.mu.Unlock() {
+		hook, err := s.Webhook(name)
+		if unlessMissing(err) != nil {
+			return 0, err
+		}
+		if v.mu.Lock(); v.webhooks[name] == hook {
+			return hook.id, nil
+		}
+	}
 }
 
 // DeleteWebhook removes a webhook, if it exists.
 func (s *Session) DeleteWebhook(name string) error {
 	w, v := s.sync(), s.conn.vhost
-	v.mu.Lock()
-	defer v.unlock(w)
-	hook, err := s.conn.findWebhook(name)
+	id, err := s.lockWebhook(name)
 	if err != nil {
-		return unlessMissing(err)
+		return err
 	}
-	delete(v.webhooks, name)
-	w.records.Drop(v.ref(hook.id))
+	defer v.mu.Unlock()
+	if id != 0 {
+		v.removeWebhook(name)
+		w.records.Drop(v.ref(id))
+		w.commit()
+	}
 	return nil
 }
 
@@ -110,9 +147,9 @@ func (b *Broker) Webhooks() (all []Webhook) {
 // ConnectWebhook enters a webhook's vhost as its creator, with the rights that
 // user has now.
 func (b *Broker) ConnectWebhook(hook Webhook) (*Connection, error) {
-	id, err := b.Login(Credentials{User: hook.Creator, Certified: true, From: netip.IPv6Loopback()})
-	if err != nil {
-		return nil, refuse(ErrAccessRefused, "its creator '%s' is no longer a user", hook.Creator)
+	id := b.identify(hook.Creator)
+	if id.user == nil || id.account.Serial != hook.CreatorSerial {
+		return nil, refuse(ErrAccessRefused, "its creator '%s' was deleted: put the webhook again to run it as another user", hook.Creator)
 	}
 	c, err := b.Connect(id, hook.VHost)
 	if err != nil {
@@ -166,6 +203,6 @@ func (p Push) Settle(action LeaseAction, after time.Duration) {
 func (v *vhost) restoreWebhook(d store.Definition) error {
 	hook := Webhook{id: d.ID, VHost: v.name}
 	err := json.Unmarshal(d.Data, &hook)
-	v.webhooks[hook.Name] = hook
+	v.addWebhook(hook)
 	return err
 }

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"regexp/syntax"
@@ -17,12 +18,21 @@ type Pattern struct {
 	backtracking *regexp2.Regexp
 }
 
-// backtrackingLimit ends a match that runs away. It then counts as none.
-const backtrackingLimit = 500 * time.Millisecond
+const (
+	// backtrackingLimit is about a thousand times what an ordinary name takes.
+	backtrackingLimit = 5 * time.Millisecond
+	// The limit is on the clock, so a match can also miss it by waiting for a processor.
+	backtrackingTries = 3
+)
 
-// CompilePattern takes RE2's syntax, which matches in linear time, and otherwise
+// By default the library reads the clock only every 100 ms.
+func init() { regexp2.SetTimeoutCheckPeriod(backtrackingLimit) }
+
+var errRunaway = errors.New("the pattern backtracks too much on this name: avoid a repeat within a repeat, such as (a+)+")
+
+// compilePattern takes RE2's syntax, which matches in linear time, and otherwise
 // Perl's: lookahead, as in ^(?!amq\.), is common in RabbitMQ's configurations.
-func CompilePattern(text string) (Pattern, error) {
+func compilePattern(text string) (Pattern, error) {
 	if text == "" || text == ".*" || text == "^.*" {
 		return Pattern{all: true}, nil
 	}
@@ -38,8 +48,8 @@ func CompilePattern(text string) (Pattern, error) {
 	return Pattern{backtracking: backtracking}, nil
 }
 
-// CompileWithin is CompilePattern for a text that is not an administrator's. It bounds
-// the pattern's memory, and the work for each byte of a name.
+// CompileWithin compiles a text that is not an administrator's. It bounds the
+// pattern's memory, and the work for each byte of a name.
 func CompileWithin(text string, maxSteps int) (Pattern, error) {
 	if len(text) > maxSteps {
 		return Pattern{}, fmt.Errorf("it has %d bytes, over the limit of %d", len(text), maxSteps)
@@ -47,7 +57,7 @@ func CompileWithin(text string, maxSteps int) (Pattern, error) {
 	if tree, err := syntax.Parse(text, syntax.Perl); err == nil && steps(tree) > maxSteps {
 		return Pattern{}, fmt.Errorf("it repeats too much: it has over %d steps", maxSteps)
 	}
-	return CompilePattern(text)
+	return compilePattern(text)
 }
 
 // steps is about the length of a pattern's program.
@@ -65,14 +75,25 @@ func steps(tree *syntax.Regexp) int {
 	return n + 1
 }
 
-// Match is safe for concurrent use.
-func (p Pattern) Match(name string) bool {
+// Try reports whether the pattern matches, or that it had to be given up. That takes
+// some tens of milliseconds, so hold no lock around it. It is safe for concurrent use.
+func (p Pattern) Try(name string) (bool, error) {
 	switch {
 	case p.linear != nil:
-		return p.linear.MatchString(name)
-	case p.backtracking != nil:
-		matched, _ := p.backtracking.MatchString(name) // it fails only by running out of time
-		return matched
+		return p.linear.MatchString(name), nil
+	case p.backtracking == nil:
+		return p.all, nil
 	}
-	return p.all
+	for range backtrackingTries {
+		if matched, err := p.backtracking.MatchString(name); err == nil {
+			return matched, nil
+		}
+	}
+	return false, errRunaway
+}
+
+// Match is Try where a match that is given up counts as none.
+func (p Pattern) Match(name string) bool {
+	matched, _ := p.Try(name)
+	return matched
 }

@@ -45,7 +45,7 @@ func (p Permissions) Compile() (*Rules, error) {
 			continue
 		}
 		var err error
-		if r.byAccess[a], err = CompilePattern(text); err != nil {
+		if r.byAccess[a], err = compilePattern(text); err != nil {
 			return nil, fmt.Errorf("%s permission %q: %w", Access(a), text, err)
 		}
 	}

@@ -51,8 +51,21 @@ func TestCompileErrors(t *testing.T) {
 }
 
 func TestLookaheadWorksAsInRabbitMQ(t *testing.T) {
-	p, err := CompilePattern(`^(?!amq\.).*`)
+	p, err := compilePattern(`^(?!amq\.).*`)
 	if err != nil || !p.Match("orders") || p.Match("amq.gen-1") {
 		t.Errorf("the pattern should match all names but amq.*: %v", err)
+	}
+}
+
+func TestARunawayMatchIsGivenUpAndSparesOtherNames(t *testing.T) {
+	p, err := compilePattern(`^(?!amq)(a+)+$`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if matched, err := p.Try(strings.Repeat("a", 100) + "!"); matched || err != errRunaway {
+		t.Errorf("got %v, %v", matched, err)
+	}
+	if matched, err := p.Try("aaa"); !matched || err != nil {
+		t.Errorf("the next name gets %v, %v", matched, err)
 	}
 }
