@@ -26,6 +26,7 @@ type listener struct {
 
 func (s *Server) listen() (err error) {
 	c := &s.config
+	s.limit.Beside(s.broker, s.core.MemoryLimit, c.Logger)
 	var secure, secureWeb *tls.Config
 	if c.TLSCert != "" {
 		if secure, err = transports.LoadTLS(c.TLSCert, c.TLSKey, c.TLSClientCA, c.Logger); err != nil {

@@ -1,9 +1,6 @@
 package core
 
-import (
-	"strings"
-	"sync/atomic"
-)
+import "strings"
 
 // census counts the memory of objects that stay until their clients remove them. Waiting
 // frees none of it, so past the limit a new one is refused. What an operator imports, and
@@ -11,14 +8,16 @@ import (
 type census struct {
 	kinds string
 	limit int64
-	used  atomic.Int64
+	used  gauge
+	among *pressure
 }
 
 func (c *census) checkRoom() error {
-	if c.used.Load() < c.limit {
+	used := c.used.Load()
+	if used < c.among.allowed(c.limit, used) {
 		return nil
 	}
-	return refuse(ErrExhausted, "%s take %d MiB, the most that --memory-limit has room for", c.kinds, c.limit>>20)
+	return refuse(ErrExhausted, "%s take %d MiB, the most that --memory-limit has room for", c.kinds, used>>20)
 }
 
 // About what objects take. A definition's text is also in the committed state and its checkpoints.

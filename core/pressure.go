@@ -32,6 +32,8 @@ type pressure struct {
 	// Beside the messages. unfinished repeats a part of used, to find who is stalled.
 	inbound, outbound, unfinished share
 	topology, clients             census
+	connections                   gauge
+	besides                       atomic.Int64 // their sum, but for unfinished
 
 	mu     sync.Mutex
 	relief chan struct{}
@@ -51,6 +53,10 @@ func (p *pressure) init(limit int64, logger *slog.Logger) {
 	p.inbound.patience, p.outbound.patience, p.unfinished.patience = 5, 5, 60
 	p.topology.limit, p.topology.kinds = 2*p.eighth(), "queues, exchanges and bindings"
 	p.clients.limit, p.clients.kinds = p.eighth(), "channels and consumers"
+	p.inbound.among, p.outbound.among, p.topology.among, p.clients.among = p, p, p, p
+	for _, g := range []*gauge{&p.inbound.used, &p.outbound.used, &p.topology.used, &p.clients.used, &p.connections} {
+		g.sum = &p.besides
+	}
 }
 
 // eighth is also the most that one message or transaction may take.
@@ -61,13 +67,21 @@ func (p *pressure) tooLarge(what string) error {
 }
 
 // tight reports whether new messages, of about this size, should go to disk.
-func (p *pressure) tight(incoming int64) bool { return p.used.Load()+incoming > p.limit/4 }
+func (p *pressure) tight(incoming int64) bool {
+	used := p.used.Load() + incoming
+	return used > p.limit/4 || used > p.eighth()/4 && used+p.besides.Load() > 3*p.eighth()
+}
 
+// alarming holds the other shares against messages only while much is half-sent or unread.
+// That ends by itself, whereas queued messages may have no consumer.
 func (p *pressure) alarming() bool {
+	tenths := int64(5)
 	if p.alarm.Load() {
-		return p.used.Load() > p.limit*2/5
+		tenths = 4
 	}
-	return p.used.Load() > p.limit/2
+	used := p.used.Load()
+	return used > p.limit/10*tenths ||
+		used > p.eighth() && p.total() > 8*p.eighth()/10*tenths && 2*p.unfinished.used.Load()+p.answers.Load() > p.eighth()
 }
 
 func (p *pressure) charge(bytes int64) {
@@ -86,8 +100,8 @@ func (p *pressure) charge(bytes int64) {
 // chargeAnswers counts unread answers as messages. One that is finished and then returned
 // frees nothing, so nobody is favoured while there are many.
 func (p *pressure) chargeAnswers(bytes int64) {
-	p.charge(bytes)
-	if now := p.answers.Add(bytes); now <= p.eighth() && now-bytes > p.eighth() {
+	now := p.answers.Add(bytes)
+	if p.charge(bytes); now <= p.eighth() && now-bytes > p.eighth() {
 		p.relieve()
 	}
 }

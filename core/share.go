@@ -11,13 +11,14 @@ import (
 // is used up, those who want some wait in turn, and holders that are stalled are shed.
 type share struct {
 	limit int64
+	among *pressure // if set, the share shrinks while that is crowded
 	// A holder is stalled after this many sweeps without progress, and one more for each
 	// MiB, as the progress of one write cannot be seen.
 	patience int64
 	stall    string      // what such a holder has done
 	scarce   func() bool // if set, it decides when to shed, and the limit does not
 
-	used atomic.Int64 // set under mu
+	used gauge // set under mu
 
 	mu       sync.Mutex
 	holders  []*Claim
@@ -32,6 +33,8 @@ const (
 
 	sweepPeriod = time.Second
 )
+
+func (s *share) size() int64 { return s.among.allowed(s.limit, s.used.Load()) }
 
 // Claim is what one buffer holds of a share. A nil Claim is never counted or refused.
 type Claim struct {
@@ -52,10 +55,10 @@ type Claim struct {
 }
 
 // Cramped reports whether half of the share is used, so that buffers should be small.
-func (c *Claim) Cramped() bool { return c != nil && c.share.used.Load() > c.share.limit/2 }
+func (c *Claim) Cramped() bool { return c != nil && c.share.used.Load() > c.share.size()/2 }
 
 // Exhausted reports whether all of it is.
-func (c *Claim) Exhausted() bool { return c != nil && c.share.used.Load() >= c.share.limit }
+func (c *Claim) Exhausted() bool { return c != nil && c.share.used.Load() >= c.share.size() }
 
 // Touch says that the holder's client is making progress.
 func (c *Claim) Touch() {
@@ -124,8 +127,8 @@ func (c *Claim) take(bytes int64) bool {
 
 // fits lets in a buffer of any size while the share is not cramped.
 func (s *share) fits(promised, bytes int64) bool {
-	used := s.used.Load() + promised
-	return used <= s.limit/2 || used+bytes <= s.limit
+	used, size := s.used.Load()+promised, s.size()
+	return used <= size/2 || used+bytes <= size
 }
 
 // end gives the claim up for good, and returns the change.
@@ -163,7 +166,7 @@ func (s *share) short() bool {
 	if s.scarce != nil {
 		return len(s.holders) > 0 && s.scarce()
 	}
-	return len(s.waiting) > 0 || s.used.Load() > s.limit
+	return len(s.waiting) > 0 || s.used.Load() > s.size()
 }
 
 // review has the share look again at whether it is short.

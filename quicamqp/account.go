@@ -18,6 +18,10 @@ const (
 	pooledFrameCost  = 1536
 	frameCost        = 128 // its place in the stream's queue
 
+	// These count however idle they are, and so towards the shares of transports.ConnLimit.
+	connectionCost = 96 << 10
+	channelCost    = 16 << 10
+
 	http3ConnectionCost = 64 << 10
 	http3RequestCost    = 32 << 10 // its goroutine and buffers
 )

@@ -47,14 +47,15 @@ func (l *Listener) admit(ctx context.Context, client *quic.ClientInfo) (context.
 	if l.logins.Add(1) > int64(l.cfg.MaxLogins) {
 		return refuse("too many are logging in (--quic-max-logins)", l.cfg.MaxLogins)
 	}
-	if !l.cfg.Limit.Acquire() {
-		return refuse("the connection limit is reached", l.cfg.Limit.Max())
+	leave, err := l.cfg.Limit.Admit(connectionCost)
+	if err != nil {
+		return refuse(err.Error(), l.cfg.Limit.Max())
 	}
 	account := l.cfg.Memory.open(client.RemoteAddr.String(), int64(l.cfg.MaxChannels)+1)
 	context.AfterFunc(ctx, func() {
 		account.close()
 		endLogin()
-		l.cfg.Limit.Release()
+		leave()
 	})
 	ctx = context.WithValue(ctx, accountKey{}, account)
 	return context.WithValue(ctx, loginKey{}, &login{over, endLogin}), nil

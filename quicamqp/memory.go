@@ -36,6 +36,7 @@ type Memory struct {
 	current func() *core.Broker
 
 	used      atomic.Int64
+	crowded   atomic.Bool // the broker was, at the last call of charge
 	stale     atomic.Bool // a call of charge is due
 	evictions transports.Throttle
 
@@ -52,6 +53,13 @@ func NewMemory(brokerLimit int64, current func() *core.Broker, logger *slog.Logg
 		limit: max(brokerLimit/4, leastMemory), current: current, logger: cmp.Or(logger, slog.Default()),
 		accounts: map[*account]struct{}{},
 	}
+}
+
+func (m *Memory) allowed() int64 {
+	if m.crowded.Load() {
+		return max(core.CrowdedShare(m.limit), leastMemory)
+	}
+	return m.limit
 }
 
 // streamWindow is what a new connection's streams may grow to.
@@ -75,7 +83,7 @@ func (m *Memory) open(peer string, streams int64) *account {
 
 // changed follows each change of used, with no lock held.
 func (m *Memory) changed() {
-	for m.used.Load() > m.limit && m.evictLargest() {
+	for m.used.Load() > m.allowed() && m.evictLargest() {
 	}
 	if m.current != nil && !m.stale.Load() && !m.stale.Swap(true) {
 		time.AfterFunc(chargePeriod, m.charge)
@@ -99,10 +107,10 @@ func (m *Memory) evictLargest() bool {
 		}
 	}
 	// Many small connections that never logged in must not push out one that did.
-	if ofStrangers > m.limit/4 {
+	if ofStrangers > m.allowed()/4 {
 		largest, most = largestStranger, mostOfStranger
 	}
-	if largest == nil || m.used.Load() <= m.limit {
+	if largest == nil || m.used.Load() <= m.allowed() {
 		return false
 	}
 	m.closeLocked(largest)
@@ -113,7 +121,7 @@ func (m *Memory) evictLargest() bool {
 
 func (m *Memory) exhausted() *failure {
 	return &failure{codeUnavailable, fmt.Sprintf(
-		"QUIC connections hold over %d MiB for their streams, their share of --memory-limit, and this one is among the largest", m.limit>>20)}
+		"QUIC connections hold over %d MiB for their streams, their share of --memory-limit, and this one is among the largest", m.allowed()>>20)}
 }
 
 func (m *Memory) closeLocked(a *account) {
@@ -146,6 +154,7 @@ func (m *Memory) charge() {
 		m.charged = held
 	}
 	m.mu.Unlock()
+	m.crowded.Store(broker != nil && broker.Crowded())
 	if m.used.Load() > 0 { // the alarm and the broker change without notice
 		m.changed()
 	}

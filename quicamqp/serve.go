@@ -137,6 +137,8 @@ func (l *Listener) handleAMQP(conn *quic.Conn) {
 		return
 	}
 	s := newQUICSession(conn, first)
+	s.streams = l.cfg.Limit.NewStreams(s.remote, func() { s.fail(&failure{codeUnavailable, transports.StreamsExhausted}) })
+	context.AfterFunc(conn.Context(), s.streams.Close)
 	go s.limitLogin(conn)
 	l.overQUIC(s, transports.QUICPeer(conn))
 }

@@ -13,12 +13,15 @@ import (
 	"time"
 
 	"github.com/quic-go/quic-go"
+
+	"github.com/warrenmq/warren/transports"
 )
 
 // session is one QUIC connection, at either end.
 type session struct {
 	conn    carrier
-	account *account // nil at a client
+	account *account            // nil at a client
+	streams *transports.Streams // nil but where the client's streams arrive over QUIC
 	// As they were at first: asking quic-go races with a change of path.
 	local, remote net.Addr
 
@@ -78,6 +81,9 @@ func (s *session) acceptLanes(use func(*lane)) error {
 		stream, err := s.conn.accept(context.Background())
 		if err != nil {
 			return s.explain(err)
+		}
+		if s.streams != nil {
+			s.streams.Add(channelCost)
 		}
 		use(s.addLane(stream))
 	}

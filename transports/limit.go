@@ -2,16 +2,26 @@ package transports
 
 import (
 	"errors"
+	"log/slog"
+	"sync"
 	"sync/atomic"
+
+	"github.com/warrenmq/warren/core"
 )
 
-// ConnLimit bounds the open connections of all the listeners that share it.
+// ConnLimit bounds the open connections of all the listeners that share it, and their streams.
 type ConnLimit struct {
 	max  int64
 	open atomic.Int64
 
-	memory int64 // for TCP connections; 0 is no limit
-	spent  atomic.Int64
+	connMemory, streamMemory int64 // their shares; 0 is no limit
+	broker                   func() *core.Broker
+	logger                   *slog.Logger
+	evictions                Throttle
+
+	mu                     sync.Mutex
+	connBytes, streamBytes int64
+	streams                map[*Streams]struct{} // that hold any
 }
 
 // About what a connection can hold without any other limit counting it.
@@ -20,28 +30,60 @@ const (
 	tlsConnBytes   = 64 << 10 // more, for records and the handshake
 	// HTTPConnBytes is for ListenConfig.ConnBytes. net/http keeps a request's header as it arrives.
 	HTTPConnBytes = 64 << 10
-
-	leastConnMemory = 64 << 20
 )
 
-// Within also keeps TCP connections to a quarter of a broker's memory limit. Call it before Listen.
-func (l *ConnLimit) Within(memoryLimit int64) { l.memory = max(memoryLimit/4, leastConnMemory) }
+func shareOf(memoryLimit int64) int64 { return max(memoryLimit/4, 64<<20) }
 
-// admit is Acquire for a connection of this size. leave must follow.
+// Within also keeps connections to a quarter of a broker's memory limit. Call it before Listen.
+func (l *ConnLimit) Within(memoryLimit int64) { l.connMemory = shareOf(memoryLimit) }
+
+// Beside keeps streams to a quarter of a broker's memory limit. It has streams and connections
+// count towards the crowding of the broker that current returns, if any. Call it before Listen.
+func (l *ConnLimit) Beside(current func() *core.Broker, memoryLimit int64, logger *slog.Logger) {
+	l.broker, l.streamMemory, l.logger = current, shareOf(memoryLimit), logger
+}
+
+func (l *ConnLimit) exceeds(bytes, share int64) bool {
+	if share == 0 || bytes <= core.CrowdedShare(share) {
+		return false
+	}
+	broker := l.broker()
+	return bytes > share || broker != nil && broker.Crowded()
+}
+
+func (l *ConnLimit) reportLocked() {
+	if broker := l.broker(); broker != nil {
+		broker.SetConnectionBytes(l.connBytes + l.streamBytes)
+	}
+}
+
+// Admit is Acquire for a connection that takes about this much memory.
+func (l *ConnLimit) Admit(bytes int64) (leave func(), err error) {
+	if err := l.admit(bytes); err != nil {
+		return nil, err
+	}
+	return func() { l.leave(bytes) }, nil
+}
+
 func (l *ConnLimit) admit(bytes int64) error {
-	if l.spent.Add(bytes) > l.memory && l.memory > 0 {
-		l.spent.Add(-bytes)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.exceeds(l.connBytes+bytes, l.connMemory) {
 		return errConnMemory
 	}
 	if !l.Acquire() {
-		l.spent.Add(-bytes)
 		return errConnCount
 	}
+	l.connBytes += bytes
+	l.reportLocked()
 	return nil
 }
 
 func (l *ConnLimit) leave(bytes int64) {
-	l.spent.Add(-bytes)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.connBytes -= bytes
+	l.reportLocked()
 	l.Release()
 }
 
@@ -56,7 +98,7 @@ func NewConnLimit(n int) *ConnLimit {
 	if n <= 0 {
 		n = connectionsFor(descriptorLimit())
 	}
-	return &ConnLimit{max: int64(n)}
+	return &ConnLimit{max: int64(n), broker: func() *core.Broker { return nil }, streams: map[*Streams]struct{}{}}
 }
 
 func connectionsFor(descriptors int) int {
