@@ -91,6 +91,28 @@ func TestSubscriptionResumes(t *testing.T) {
 	})
 }
 
+func TestSubscriptionsShareTheirMemoryForReplay(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.memoryLimit = 32 << 20
+		r.crash(1)
+		body := strings.Repeat("x", 64<<10)
+		streams := []*stream{r.events(news), r.events(news), r.events(news), r.events(news)}
+		var ids []string
+		for range 24 {
+			r.announce(body)
+			for _, s := range streams {
+				s.message(body)
+			}
+			ids = append(ids, streams[0].lastID)
+		}
+		if kept := r.broker.Health().MemoryCounted; kept < r.memoryLimit/64 || kept > r.memoryLimit/16 {
+			t.Errorf("%d bytes are counted, want about a 32nd of %d", kept, r.memoryLimit)
+		}
+		r.with("Last-Event-ID", ids[22]).events(news).message(body)
+		r.with("Last-Event-ID", ids[0]).events(news).expect("gap")
+	})
+}
+
 func TestSubscriptionTakesSeveralKeysAndGroups(t *testing.T) {
 	_, c := start(t, warren.Config{})
 	stream := c.events("/exchanges/amq.direct/events?key=a&key=b")

@@ -40,6 +40,7 @@ type Server struct {
 
 	webhooks      *webhook.Runner
 	subscriptions subscriptions
+	replays       replayMemory
 	requests      *front.Requests
 }
 
@@ -49,6 +50,7 @@ func New(broker *core.Broker, o Options) *Server {
 	s := &Server{
 		broker: broker, options: o, routes: routes(), mux: http.NewServeMux(),
 		webhooks: webhook.Start(broker, webhook.Options{Logger: o.Logger, Allow: o.WebhookAllow}),
+		replays:  replayMemory{broker: broker},
 		requests: front.NewRequests(),
 	}
 	paths := make(map[string]methods)

@@ -18,35 +18,24 @@ const (
 	// What waits for a reader that is slow or away. Past this the oldest is dropped.
 	maxBacklog      = 10_000
 	maxBacklogBytes = 16 << 20
-	// What is kept after it was written, as it may never have arrived.
-	maxReplay      = 4096
-	maxReplayBytes = 4 << 20
-	replayTime     = 2 * lingerTime
 
 	maxKeys = 64
 )
 
 // subscription is a private queue on an exchange, and the events lately made from
-// it. Their ids are its own and a number, counted from 1. One request at a time reads it.
+// it. Their ids are its own and their number. One request at a time reads it.
 type subscription struct {
 	*front.Link
+	replay
 	id, queue string
 	owner     [sha256.Size]byte
 
 	taken, missed uint64 // of the queue's messages
-	recent        []event
-	recentBytes   int
-	forgotten     uint64 // the number of the event before recent[0]
 
 	// Guarded by subscriptions.mu.
 	reader *call
 	left   chan struct{} // closed when the reader has gone
 	expiry *time.Timer
-}
-
-type event struct {
-	message message.Message // nil for a gap
-	made    time.Time
 }
 
 type exchangeEventParams struct {
@@ -96,8 +85,10 @@ func (c *call) subscribe(keys []string, owner [sha256.Size]byte) (*subscription,
 		return nil, err
 	}
 	c.Disown() // an abort is for this request alone
-	sub := &subscription{Link: c.Link, id: rand.Text(), queue: queue, owner: owner}
-	return sub, c.Session.Consume(core.ConsumerSpec{Queue: queue, NoAck: true})
+	if err := c.Session.Consume(core.ConsumerSpec{Queue: queue, NoAck: true}); err != nil {
+		return nil, err
+	}
+	return &subscription{Link: c.Link, replay: c.server.replays.newReplay(), id: rand.Text(), queue: queue, owner: owner}, nil
 }
 
 // push sends the events after the one that the reader has seen, until either side ends.
@@ -123,8 +114,6 @@ func (s *subscription) push(stream *eventStream, seen uint64) {
 	}
 }
 
-func (s *subscription) last() uint64 { return s.forgotten + uint64(len(s.recent)) }
-
 func (s *subscription) eventID(number uint64) string {
 	return s.id + "." + strconv.FormatUint(number, 10)
 }
@@ -145,20 +134,5 @@ func (s *subscription) collect() {
 	s.Out.Flush()
 	for _, d := range batch {
 		s.record(d.Message)
-	}
-}
-
-func (s *subscription) record(m message.Message) {
-	s.recent = append(s.recent, event{m, time.Now()})
-	s.recentBytes += len(m)
-}
-
-func (s *subscription) forget() {
-	oldest := time.Now().Add(-replayTime)
-	for len(s.recent) > 0 && (len(s.recent) > maxReplay || s.recentBytes > maxReplayBytes || s.recent[0].made.Before(oldest)) {
-		s.recentBytes -= len(s.recent[0].message)
-		s.recent[0] = event{}
-		s.recent = s.recent[1:]
-		s.forgotten++
 	}
 }

@@ -79,6 +79,7 @@ func (all *subscriptions) endLocked(s *subscription) {
 	}
 	delete(all.byID, s.id)
 	all.lingering--
+	s.release()
 	s.Close()
 }
 
