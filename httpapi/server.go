@@ -63,13 +63,17 @@ func NewServer(o Options) *Server {
 		mux.Handle("/", o.Pages)
 	}
 	// The APIs come before the mux, which would redirect a path with an empty name in it.
-	all := ui.DotNames(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	routed := ui.DotNames(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if o.APIs != nil && needsBroker(req.URL.Path) {
 			o.APIs.ServeHTTP(w, req)
 		} else {
 			mux.ServeHTTP(w, req)
 		}
 	}))
+	all := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		completeEscapes(req.URL)
+		routed.ServeHTTP(w, req)
+	})
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
@@ -90,6 +94,7 @@ func NewServer(o Options) *Server {
 		}
 		all.ServeHTTP(w, req)
 	})
+	transports.BoundHTTP2(&s.http)
 	s.http3 = http3.Server{
 		Handler: all,
 		ConnContext: func(ctx context.Context, conn *quic.Conn) context.Context {

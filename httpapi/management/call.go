@@ -12,6 +12,7 @@ import (
 	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/httpapi/internal/front"
 	"github.com/warrenmq/warren/httpapi/internal/rabbitjson"
+	"github.com/warrenmq/warren/transports"
 )
 
 // call is one request.
@@ -26,6 +27,7 @@ type call struct {
 	query    url.Values
 	link     *front.Link // nil until the handler asks for a session
 	answered bool        // the status has gone out
+	charged  int64       // to the broker, for the body
 }
 
 func (c *call) serve() (err error) {
@@ -51,6 +53,7 @@ func (c *call) finish() {
 	if c.link != nil {
 		c.link.Close()
 	}
+	c.broker.Charge(-c.charged)
 }
 
 // inSession gives a handler a session in the path's vhost, which checks the caller's permissions.
@@ -78,7 +81,18 @@ func checkSize(size, limit int64) error {
 }
 
 func (c *call) readBody(limit int64) ([]byte, error) {
-	return c.ReadBody(nil, func(size int64, _ int) error { return checkSize(size, limit) })
+	return c.ReadBody(nil, func(size int64, fresh int) error {
+		if err := checkSize(size, limit); err != nil || fresh == 0 || size <= transports.SmallBodyBytes {
+			return err
+		}
+		if c.broker.Health().MemoryAlarm {
+			return front.Problem(http.StatusServiceUnavailable, "there is no room for this body within --memory-limit: try again once consumers have caught up, or send less")
+		}
+		more := 2*size - c.charged // growing the buffer makes a copy
+		c.charged += more
+		c.broker.Charge(more)
+		return nil
+	})
 }
 
 type object = rabbitjson.Object

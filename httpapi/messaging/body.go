@@ -10,6 +10,7 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/warrenmq/warren/httpapi/internal/front"
+	"github.com/warrenmq/warren/transports"
 )
 
 // The largest JSON bodies.
@@ -32,14 +33,14 @@ func (c *call) checkSize(bytes int64) error {
 	return nil
 }
 
-// readBody holds back only messages when memory is short: acks are what frees it.
+// readBody holds back only messages and large bodies when memory is short: acks are what frees it.
 func (c *call) readBody() (data []byte, err error) {
 	if c.R.ContentLength == 0 {
 		return nil, nil
 	}
 	c.body = newBuffer()
 	c.body.data, err = c.ReadBody(c.body.data, func(size int64, fresh int) error {
-		if err := c.checkSize(size); err != nil || fresh == 0 || c.route.carries == noMessage {
+		if err := c.checkSize(size); err != nil || fresh == 0 || c.route.carries == noMessage && size <= transports.SmallBodyBytes {
 			return err
 		}
 		return c.Session.Reserve(fresh)
