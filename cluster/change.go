@@ -15,9 +15,6 @@ type later struct{ error }
 
 var errBusy = later{errors.New("the leader is busy with an election or another change of members")}
 
-// proposal is a change of membership that is under way.
-type proposal struct{ result chan error }
-
 // mayChange is stricter than Raft, which would turn the entry into an empty one in silence.
 func (g *group) mayChange() bool {
 	return g.established() && g.changing == nil && g.status.LeadTransferee == raft.None
@@ -32,13 +29,13 @@ func (g *group) proposeMembers(next membership) error {
 	if err := g.raft.ProposeConfChange(change{From: g.members, To: next}.encode()); err != nil {
 		return later{err}
 	}
-	g.changing = &proposal{result: make(chan error, 1)}
+	g.changing = make(chan error, 1)
 	return nil
 }
 
 func (g *group) finishChange(err error) {
 	if g.changing != nil {
-		g.changing.result <- err
+		g.changing <- err
 		g.changing = nil
 	}
 }
@@ -66,7 +63,7 @@ func (g *group) applyChange(next membership) {
 
 // changeMembers returns once the result of edit is applied. edit runs in the loop.
 func (g *group) changeMembers(edit func() (membership, error)) error {
-	var p *proposal
+	var result chan error
 	err := g.ask(func() error {
 		if !g.mayChange() {
 			return errBusy
@@ -76,13 +73,13 @@ func (g *group) changeMembers(edit func() (membership, error)) error {
 			return err
 		}
 		err = g.proposeMembers(next)
-		p = g.changing
+		result = g.changing
 		return err
 	})
-	if err != nil || p == nil {
+	if err != nil || result == nil {
 		return err
 	}
-	return g.await(p.result)
+	return g.await(result)
 }
 
 // add reserves a seat, which the node takes when it calls.

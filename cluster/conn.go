@@ -15,9 +15,11 @@ import (
 const (
 	helloTimeout = 5 * time.Second
 	// A dial that hangs is soon tried afresh, rather than left to TCP's back-off.
-	dialTimeout  = 2 * time.Second
-	maxNoteBytes = 64 << 10
-	bulkBytes    = 256 << 10
+	dialTimeout = 2 * time.Second
+	// maxHandshakeBytes is several times what a node sends. TLS itself would buffer 256 KiB.
+	maxHandshakeBytes = 16 << 10
+	maxNoteBytes      = 64 << 10
+	bulkBytes         = 256 << 10
 )
 
 type dialFunc func(ctx context.Context, addr string) (net.Conn, error)
@@ -29,16 +31,11 @@ func dialTCP(ctx context.Context, addr string) (net.Conn, error) {
 // socket lies under TLS. With buffers, many records share one system call.
 type socket struct {
 	net.Conn
-	in  *bufio.Reader
+	in  io.Reader // in place of Conn
 	out *bufio.Writer
 }
 
-func (s *socket) Read(p []byte) (int, error) {
-	if s.in != nil {
-		return s.in.Read(p)
-	}
-	return s.Conn.Read(p)
-}
+func (s *socket) Read(p []byte) (int, error) { return s.in.Read(p) }
 
 func (s *socket) Write(p []byte) (int, error) {
 	if s.out != nil {
@@ -70,10 +67,11 @@ func (c *peerConn) until(ctx context.Context) (release func()) {
 func greet(ctx context.Context, creds *credentials, raw net.Conn, side func(net.Conn, *tls.Config) *tls.Conn, exchange func(*peerConn) error) (*peerConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
-	c := &peerConn{socket: &socket{Conn: raw}}
+	c := &peerConn{socket: &socket{Conn: raw, in: io.LimitReader(raw, maxHandshakeBytes)}}
 	stop := context.AfterFunc(ctx, c.abort)
 	var err error
 	if c.Conn, err = creds.secure(ctx, c.socket, side); err == nil {
+		c.socket.in = raw
 		err = exchange(c)
 	}
 	if !stop() {

@@ -36,7 +36,7 @@ func (g *group) queueAppend(m *pb.Message, votes []*pb.Message) {
 				g.applyChange(c.From)
 			}
 		}
-		g.tail.add(g.storage.last, sizeOf(job.entries...), g.node.config.Log.KeepBytes)
+		g.kept.add(g.storage.last, sizeOf(job.entries...), g.node.config.Log.KeepBytes)
 	}
 	// The commit index alone is not saved.
 	if job.term != 0 || job.snapshot != nil || len(job.entries) > 0 || len(job.responses) > 0 {

@@ -6,6 +6,7 @@
 //
 // Every connection to the peer port is mutual TLS 1.3 with a key derived from
 // the secret, then a hello each way (hello.go), then whatever its purpose asks.
+// Handshakes are bounded in number (lobby.go), in size and in time.
 // A node sends to each other node over two links, one for entries and one for
 // the rest, so that a heartbeat never waits behind data.
 //
@@ -24,8 +25,7 @@
 //
 // A Node's supervisor forms or joins a cluster and then runs a group, which is
 // one life of Raft on an open Replica. The group's loop owns the Raft state and
-// never writes to a disk or a socket. The appender and the applier (disk.go),
-// the links and the snapshot streams do that, fetches (fetch.go) read for it, and
-// all report through group.post.
-// No lock is held with another.
+// never waits for a disk or a socket. The appender and the applier (disk.go),
+// the links and the snapshot streams write for it, fetches (fetch.go) read, and
+// all report through group.post. No lock is held with another.
 package cluster

@@ -9,6 +9,8 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
+const LobbySize, LobbyGrace = lobbySize, lobbyGrace
+
 // Over makes an Admin use another network.
 func (a Admin) Over(dial func(context.Context, string) (net.Conn, error)) Admin {
 	a.dial = dial

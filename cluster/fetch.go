@@ -5,6 +5,8 @@ import (
 	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/warrenmq/warren/core/store/journal"
 )
 
 // fetchLife is how long entries that were read wait for Raft to ask again.
@@ -49,7 +51,7 @@ func (s *storage) expireFetches(now time.Time) {
 
 func (g *group) startFetch(f *fetch, lo, hi uint64) {
 	g.tasks.Go(func() {
-		entries, err := readLog(g.replica, lo, hi, maxMessageBytes)
+		entries, err := readLog(g.replica, lo, hi)
 		g.post(func() {
 			*f = fetch{entries, err, g.now}
 			// Raft looks for entries to apply by itself, but sends only on an answer.
@@ -60,4 +62,13 @@ func (g *group) startFetch(f *fetch, lo, hi uint64) {
 			}
 		})
 	})
+}
+
+func readLog(r *journal.Replica, lo, hi uint64) ([]*pb.Entry, error) {
+	read, err := r.Read(journal.Mark(lo), journal.Mark(hi), maxMessageBytes)
+	entries := make([]*pb.Entry, len(read))
+	for i, e := range read {
+		entries[i] = &pb.Entry{Index: new(uint64(e.Index)), Term: new(e.Term), Type: new(pb.EntryType(e.Type)), Data: e.Data}
+	}
+	return entries, err
 }

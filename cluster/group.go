@@ -57,9 +57,10 @@ type group struct {
 	seated   time.Time // when members was set
 	peers    map[uint64]*peer
 	shown    outline
-	term     *Term     // nil unless a Log is open for this Raft term
-	changing *proposal // the membership that this leader has proposed
-	staged   *incoming // the snapshot that Raft is being asked about
+	term     *Term      // nil unless a Log is open for this Raft term
+	changing chan error // told the outcome of the membership that this leader has proposed
+	staged   *incoming  // the snapshot that Raft is being asked about
+	kept     window     // the last KeepBytes of the log
 	steering
 }
 

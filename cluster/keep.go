@@ -10,21 +10,21 @@ const (
 	defaultKeepBytes = 256 << 20
 	// advanceWindow is how long a node counts as catching up after it last applied something.
 	advanceWindow = 30 * time.Second
-	tailSteps     = 16
+	windowSteps   = 16
 )
 
-// tail finds the index after which the log has grown by a given size.
-type tail struct {
+// window follows the index after which the log has grown by a given size.
+type window struct {
 	steps []uint64 // an index for each sixteenth of it
 	bytes int64    // since the last step
 	start uint64
 }
 
-func (t *tail) add(last uint64, bytes int, size int64) {
-	step := max(size/tailSteps, 1)
-	for t.bytes += int64(bytes); t.bytes >= step; t.bytes -= step {
-		if t.steps = append(t.steps, last); len(t.steps) > tailSteps {
-			t.start, t.steps = t.steps[0], t.steps[1:]
+func (w *window) add(last uint64, bytes int, size int64) {
+	step := max(size/windowSteps, 1)
+	for w.bytes += int64(bytes); w.bytes >= step; w.bytes -= step {
+		if w.steps = append(w.steps, last); len(w.steps) > windowSteps {
+			w.start, w.steps = w.steps[0], w.steps[1:]
 		}
 	}
 }
@@ -39,7 +39,7 @@ func (g *group) keep() {
 	after := g.storage.last
 	for _, p := range g.peers {
 		catchingUp := p.snapshot.streaming() || g.now.Sub(p.advanced) < advanceWindow && g.now.Sub(p.heard) < linkTimeout
-		if p.applied >= g.tail.start || g.leads() && catchingUp {
+		if p.applied >= g.kept.start || g.leads() && catchingUp {
 			after = min(after, p.applied)
 		}
 	}

@@ -37,6 +37,22 @@ func TestFailover(t *testing.T) {
 	}
 }
 
+func TestBlackholedConnectionsAreReplaced(t *testing.T) {
+	t.Parallel()
+	inCluster(t, "a b c", func(w *world) {
+		w.isolate(w.leader())
+		w.net.blackhole()
+		// The links that replace them are caught in their handshakes.
+		time.Sleep(2 * time.Second)
+		dials := w.net.dials.Load()
+		for w.net.dials.Load() == dials {
+			time.Sleep(latency / 2)
+		}
+		w.net.blackhole()
+		w.awaitConfirms(15 * time.Second)
+	})
+}
+
 func TestMinorityRefusesClients(t *testing.T) {
 	t.Parallel()
 	inCluster(t, "a b c", func(w *world) {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -19,6 +20,8 @@ type route struct{ from, to string }
 
 // network is TCP in memory, for a synctest bubble. An address is HOST:PORT.
 type network struct {
+	dials atomic.Int64 // that got through
+
 	mu        sync.Mutex
 	listeners map[string]*listener
 	conns     map[*conn]bool
@@ -50,6 +53,16 @@ func (n *network) bar(from, to string) {
 			c.in.reset, c.out.reset = true, true
 			c.wakeLocked()
 		}
+	}
+}
+
+// blackhole has every open connection lose all from now on, its end included, as
+// when a firewall forgets them. New ones work.
+func (n *network) blackhole() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for c := range n.conns {
+		c.in.dead, c.out.dead = true, true
 	}
 }
 
@@ -121,9 +134,14 @@ func (n *network) dialer(from string) func(context.Context, string) (net.Conn, e
 		}
 		there, back := newStream(from, to), newStream(to, from)
 		near, far := &conn{net: n, in: back, out: there, dialled: true}, &conn{net: n, in: there, out: back}
-		n.conns[near] = true
-		l.backlog <- far
-		return near, nil
+		select {
+		case l.backlog <- far:
+			n.conns[near] = true
+			n.dials.Add(1)
+			return near, nil
+		default:
+			return nil, syscall.ECONNREFUSED
+		}
 	}
 }
 
@@ -139,6 +157,7 @@ type stream struct {
 	bytes              int
 	busyUntil          time.Time
 	abandoned, reset   bool
+	dead               bool
 	readable, writable chan struct{}
 }
 
@@ -194,7 +213,7 @@ func (c *conn) Read(p []byte) (int, error) {
 			return 0, syscall.ECONNRESET
 		case passed(c.readBy):
 			return 0, os.ErrDeadlineExceeded
-		case len(s.packets) == 0 || c.net.lossy[s.route]:
+		case len(s.packets) == 0 || s.dead || c.net.lossy[s.route]:
 			c.waitLocked(s.readable, c.readBy)
 		case !passed(s.packets[0].due):
 			c.waitLocked(s.readable, c.readBy, s.packets[0].due)
@@ -219,7 +238,7 @@ func (c *conn) Write(p []byte) (int, error) {
 		switch {
 		case c.closed:
 			return 0, net.ErrClosed
-		case s.reset || s.abandoned && !c.net.lossy[c.in.route]:
+		case s.reset || s.abandoned && !s.dead && !c.net.lossy[c.in.route]:
 			return 0, syscall.ECONNRESET
 		case passed(c.writeBy):
 			return 0, os.ErrDeadlineExceeded

@@ -30,6 +30,8 @@ type Node struct {
 	logger     *slog.Logger
 	complaints complaints
 	creds      *credentials
+	lobby      lobby
+	opening    chan struct{} // has an element for each Dial that is connecting
 	services   services
 	view       view
 	terms      chan *Term
@@ -61,6 +63,7 @@ func Start(config Config) (_ *Node, err error) {
 	n := &Node{
 		config: config, logger: config.Logger, complaints: complaints{logger: config.Logger},
 		terms: make(chan *Term), met: make(chan struct{}, 1), failed: make(chan struct{}),
+		opening: make(chan struct{}, maxOpening),
 	}
 	defer func() {
 		if err != nil && n.config.Listener != nil {

@@ -55,7 +55,7 @@ func (n *Node) acceptLoop() {
 		raw, err := n.config.Listener.Accept()
 		switch {
 		case err == nil:
-			n.tasks.Go(func() { n.answer(raw) })
+			n.welcome(raw)
 		case errors.Is(err, net.ErrClosed):
 			n.cancel(fmt.Errorf("accept peers: %w", err))
 			return
@@ -67,9 +67,21 @@ func (n *Node) acceptLoop() {
 	}
 }
 
+func (n *Node) welcome(raw net.Conn) {
+	unwanted := n.lobby.enter(raw)
+	if unwanted != nil {
+		_ = unwanted.Close() // it has been told nothing
+		n.complaints.warn("callers of the peer port are turned away", "too many handshakes are under way")
+	}
+	if unwanted != raw {
+		n.tasks.Go(func() { n.answer(raw) })
+	}
+}
+
 func (n *Node) answer(raw net.Conn) {
 	var mine hello
 	c, err := greet(n.ctx, n.creds, raw, tls.Server, func(c *peerConn) error {
+		n.lobby.leave(raw)
 		if err := readHello(c, &c.theirs); err != nil {
 			return err
 		}
@@ -77,10 +89,10 @@ func (n *Node) answer(raw net.Conn) {
 		return writeNote(c, &mine)
 	})
 	if errors.Is(err, errWrongSecret) {
-		host, _, _ := net.SplitHostPort(raw.RemoteAddr().String()) // the port differs each time
-		n.refused(refuse("a caller from %s: %w", host, err), 0)
+		n.refused(refuse("a caller from %s: %w", hostOf(raw), err), 0)
 	}
 	if err != nil {
+		n.lobby.leave(raw)
 		return
 	}
 	if c.theirs.Members.has(mine.ID) {

@@ -48,9 +48,34 @@ func TestReplayFromSlowDisksCausesNoElection(t *testing.T) {
 		for _, h := range w.hosts {
 			h.readTime.Store(int64(300 * time.Millisecond))
 		}
-		if w.leader(); w.log.count("leads no more") != 0 {
-			w.t.Error("a leader was deposed")
+		if w.leader(); w.log.count("leads no more")+w.log.count("handing over") != 0 {
+			w.t.Error("a leader was deposed, or tried to hand over")
 		}
+		w.audit()
+	})
+}
+
+// Before it campaigns, Raft looks through all that is committed and not yet applied.
+func TestElectionDoesNotWaitForAReplay(t *testing.T) {
+	t.Parallel()
+	inRoomyCluster(t, func(w *world) {
+		old := w.leader()
+		rest := w.others(old)
+		w.rate.Store(4)
+		time.Sleep(time.Second)
+		w.rate.Store(0)
+		for _, h := range rest {
+			h.kill()
+			h.start()
+			h.readTime.Store(int64(time.Hour))
+			w.await("it to hear of the commits", patience, func() bool { return h.node.Status().Commit >= old.node.Status().Commit })
+		}
+		old.kill()
+		w.await("an election", 10*time.Second, func() bool {
+			leader := rest[0].node.Status().Leader
+			return leader != "" && leader != old.name
+		})
+		w.rate.Store(1)
 		w.audit()
 	})
 }

@@ -69,13 +69,23 @@ func (n *Node) Dial(ctx context.Context, node, service string) (net.Conn, error)
 		if m.Name != node {
 			continue
 		}
-		c, err := n.connect(ctx, seat{Member: m.Member}, forService, service)
+		c, err := n.connectInTurn(ctx, m.Member, service)
 		if err != nil {
 			return nil, fmt.Errorf("dial node %s: %w", node, err)
 		}
 		return openService(ctx, c)
 	}
 	return nil, fmt.Errorf("the cluster has no node %q", node)
+}
+
+func (n *Node) connectInTurn(ctx context.Context, to Member, service string) (*peerConn, error) {
+	select {
+	case n.opening <- struct{}{}:
+		defer func() { <-n.opening }()
+		return n.connect(ctx, seat{Member: to}, forService, service)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 func openService(ctx context.Context, c *peerConn) (net.Conn, error) {

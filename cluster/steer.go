@@ -35,7 +35,6 @@ type steering struct {
 	keptUpAt    time.Time // when this node last was not holding commits back
 	lastApplied uint64    // at the last tick
 	lastCommit  uint64
-	tail        tail
 }
 
 // abstains reports whether this node would make a bad leader.
@@ -78,7 +77,7 @@ func (g *group) govern() {
 	case g.term != nil && g.term.Log.Err() != nil:
 		g.abdicate()
 	case g.now.Before(g.nextHandOver):
-	case g.now.Sub(g.keptUpAt) > stuckAfter:
+	case g.now.Sub(g.keptUpAt) > stuckAfter && g.successorIsAhead():
 		g.handOver("its disk does not keep up")
 	case g.now.Sub(g.roomAt) > fullAfter && g.members.majority(g.hasRoom):
 		g.handOver("its disk is full")
@@ -161,6 +160,12 @@ func (g *group) successor() (best seat, err error) {
 		}
 	}
 	return best, err
+}
+
+// successorIsAhead is false while all nodes replay their logs as slowly as this one.
+func (g *group) successorIsAhead() bool {
+	to, err := g.successor()
+	return err == nil && g.peers[to.ID].applied > g.status.Applied
 }
 
 func (g *group) handOver(reason string) {

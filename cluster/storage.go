@@ -16,6 +16,8 @@ const (
 	maxRecentBytes = 16 << 20
 	// entryOverhead is about what an entry takes in memory besides its data.
 	entryOverhead = 128
+	// maxBlanks is how many blank entries Entries gives at once.
+	maxBlanks = 4096
 )
 
 // storage shows the Replica to Raft. It belongs to the loop, which must not
@@ -82,8 +84,9 @@ func (s *storage) isRecent(index uint64) bool {
 	return len(s.recent) > 0 && index >= s.recent[0].GetIndex()
 }
 
-// Entries may give none, where Raft takes that for "not now": when it sends or
-// applies. Its only other use is to look for changes of members before it campaigns.
+// Entries never waits for the disk. When Raft sends or applies it may give none,
+// which Raft takes for "not now". Its only other use is to look for changes of
+// members before it campaigns, and then old entries are shown as blank.
 func (s *storage) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {
 	limit := int(min(maxSize, math.MaxInt32))
 	if s.isRecent(lo) {
@@ -96,20 +99,12 @@ func (s *storage) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {
 		}
 		return slices.Clone(wanted), nil
 	}
-	if sending := maxSize == maxMessageBytes; sending || s.readying {
-		return s.fetched(lo, hi)
+	if campaigning := maxSize == maxApplyBytes && !s.readying; campaigning {
+		// Reading a long backlog would stop the loop for seconds at every campaign,
+		// and elections with it. Safety does not rest on this look; see change.
+		return slices.Repeat([]*pb.Entry{{}}, int(min(hi-lo, maxBlanks))), nil
 	}
-	entries, err := readLog(s.replica, lo, hi, limit)
-	return entries, forRaft(err)
-}
-
-func readLog(r *journal.Replica, lo, hi uint64, limit int) ([]*pb.Entry, error) {
-	read, err := r.Read(journal.Mark(lo), journal.Mark(hi), limit)
-	entries := make([]*pb.Entry, len(read))
-	for i, e := range read {
-		entries[i] = &pb.Entry{Index: new(uint64(e.Index)), Term: new(e.Term), Type: new(pb.EntryType(e.Type)), Data: e.Data}
-	}
-	return entries, err
+	return s.fetched(lo, hi)
 }
 
 // Snapshot only stands for the one that is taken when it can be sent, at this point or later.
