@@ -2,6 +2,7 @@ package warren
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -79,6 +80,10 @@ type Config struct {
 	// Storage tunes the log or replaces its file system, for tests. Its Dir and
 	// MinFreeBytes come from the settings above.
 	Storage journal.Options `kong:"-"`
+
+	// Tests replace the network between nodes, whose addresses a kept data directory fixes.
+	peerListener net.Listener
+	peerDial     func(ctx context.Context, addr string) (net.Conn, error)
 }
 
 const (

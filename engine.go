@@ -58,13 +58,11 @@ func (s *Server) broker() *core.Broker {
 
 // startEngine takes a leader's log, or nil to open the data directory.
 func (s *Server) startEngine(log *journal.Log) error {
-	c, options := &s.config, s.core
-	options.Lent = log
-	broker, err := core.Open(options)
+	broker, err := s.openCore(log)
 	if err != nil {
 		return err
 	}
-	s.core.Definitions = nil
+	c := &s.config
 	e := &engine{
 		broker: broker,
 		amqp: amqp.NewServer(broker, amqp.Options{

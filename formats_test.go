@@ -3,21 +3,25 @@ package warren_test
 import (
 	"archive/zip"
 	"encoding/json"
+	"errors"
 	"flag"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrenmq/warren"
+	"github.com/warrenmq/warren/cluster"
 	bt "github.com/warrenmq/warren/internal/brokertest"
 )
 
-var keepFormat = flag.String("keep-format", "", "write a data directory to testdata/formats/NAME.zip, for later versions to open")
+var keepFormat = flag.String("keep-format", "", "write data directories to testdata/formats/NAME.zip and cluster/NAME.zip there, for later versions to open")
 
 // A sample is one kind of stored state. A kept directory lists the samples that it has.
 type sample struct {
@@ -28,6 +32,7 @@ type sample struct {
 const (
 	century     = int64(100 * 365 * 24 * 3600 * 1000)
 	samplesFile = "samples.txt"
+	formatsDir  = "testdata/formats"
 )
 
 func call(t *testing.T, b *bt.Broker, method, path, body string) string {
@@ -137,34 +142,47 @@ var samples = []sample{
 	}},
 }
 
-// writeSamples returns a copy of the directory of a broker that is still running,
+// writeSingle returns a copy of the directory of a broker that is still running,
 // so that opening it takes a checkpoint and a replay.
-func writeSamples(t *testing.T) string {
-	b, names := bt.Start(t, warren.Config{HTTP: "0"}), ""
+func writeSingle(t *testing.T) string {
+	b := bt.Start(t, warren.Config{HTTP: "0"})
+	writeSamples(t, b, func() *bt.Broker { b.Restart(); return b })
+	return copyOf(t, os.DirFS(b.Config.DataDir))
+}
+
+// writeSamples calls restart after the first.
+func writeSamples(t *testing.T, b *bt.Broker, restart func() *bt.Broker) {
 	for i, s := range samples {
 		if i == 1 {
-			b.Restart()
+			b = restart()
 		}
 		s.write(t, b)
-		names += s.name + "\n"
 	}
 	bt.Check(t, b.PutVHost("a change that syncs all before it"))
+}
+
+func copyOf(t *testing.T, files fs.FS) string {
 	dir := t.TempDir()
-	bt.Check(t, os.CopyFS(dir, os.DirFS(b.Config.DataDir)))
-	bt.Check(t, os.WriteFile(filepath.Join(dir, samplesFile), []byte(names), 0o600))
+	bt.Check(t, os.CopyFS(dir, files))
 	return dir
 }
 
-func TestKeptFormatsOpenWhole(t *testing.T) {
-	if *keepFormat != "" {
-		file, err := os.Create(filepath.Join("testdata", "formats", *keepFormat+".zip"))
-		bt.Check(t, err)
-		archive := zip.NewWriter(file)
-		bt.Check(t, archive.AddFS(os.DirFS(writeSamples(t))))
-		bt.Check(t, archive.Close())
-		bt.Check(t, file.Close())
+// keep zips a directory that has all the samples.
+func keep(t *testing.T, dir, path string) {
+	names := ""
+	for _, s := range samples {
+		names += s.name + "\n"
 	}
-	paths, err := filepath.Glob("testdata/formats/*.zip")
+	bt.Check(t, os.WriteFile(filepath.Join(dir, samplesFile), []byte(names), 0o600))
+	file, err := os.Create(path)
+	bt.Check(t, err)
+	archive := zip.NewWriter(file)
+	bt.Check(t, errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close(), file.Close()))
+}
+
+// eachKept runs test on each archive in a directory.
+func eachKept(t *testing.T, dir string, test func(*testing.T, fs.FS)) {
+	paths, err := filepath.Glob(filepath.Join(dir, "*.zip"))
 	if bt.Check(t, err); len(paths) == 0 {
 		t.Fatal("no format is kept")
 	}
@@ -172,20 +190,69 @@ func TestKeptFormatsOpenWhole(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			archive, err := zip.OpenReader(path)
 			bt.Check(t, err)
-			defer func() { _ = archive.Close() }()
-			dir := t.TempDir()
-			bt.Check(t, os.CopyFS(dir, archive))
-			names, err := os.ReadFile(filepath.Join(dir, samplesFile))
-			bt.Check(t, err)
-			b, checked := bt.Start(t, warren.Config{DataDir: dir, HTTP: "0"}), ""
-			b.Restart() // what this version has made of it opens too
-			for _, s := range samples {
-				if strings.Contains(string(names), s.name+"\n") {
-					s.check(t, b.For(t))
-					checked += s.name + "\n"
-				}
-			}
-			bt.Equal(t, "the samples checked", checked, string(names))
+			t.Cleanup(func() { _ = archive.Close() })
+			test(t, archive)
 		})
 	}
+}
+
+func checkSamples(t *testing.T, kept fs.FS, b *bt.Broker) {
+	names, err := fs.ReadFile(kept, samplesFile)
+	bt.Check(t, err)
+	checked := ""
+	for _, s := range samples {
+		if strings.Contains(string(names), s.name+"\n") {
+			s.check(t, b)
+			checked += s.name + "\n"
+		}
+	}
+	bt.Equal(t, "the samples checked", checked, string(names))
+}
+
+func TestKeptFormatsOpenWhole(t *testing.T) {
+	if *keepFormat != "" {
+		keep(t, writeSingle(t), filepath.Join(formatsDir, *keepFormat+".zip"))
+	}
+	eachKept(t, formatsDir, func(t *testing.T, kept fs.FS) {
+		b := bt.Start(t, warren.Config{DataDir: copyOf(t, kept), HTTP: "0"})
+		b.Restart() // what this version has made of it opens too
+		checkSamples(t, kept, b)
+	})
+}
+
+// writeCluster is writeSingle for three nodes. One of them is wiped on the way, so
+// that it has installed a snapshot and the log has changes of members.
+func writeCluster(t *testing.T) string {
+	dir := t.TempDir()
+	nodes := startCluster(t, dir, "a", warren.Config{})
+	writeSamples(t, nodes["a"], func() *bt.Broker {
+		for _, b := range nodes {
+			bt.Check(t, b.Close())
+		}
+		bt.Check(t, os.RemoveAll(filepath.Join(dir, "c")))
+		nodes = startCluster(t, dir, "a", warren.Config{})
+		return nodes["a"]
+	})
+	bt.Eventually(t, "all have the whole log", func() bool {
+		led := nodes["a"].ClusterStatus()
+		return nodes["b"].ClusterStatus().Commit == led.Commit && nodes["c"].ClusterStatus().Commit == led.Commit &&
+			!slices.ContainsFunc(led.Members, func(m cluster.MemberStatus) bool { return m.Lag > 0 })
+	})
+	return copyOf(t, os.DirFS(dir))
+}
+
+// A leader serves from its own directory, so each node has a turn.
+func TestKeptFormatsOfAClusterOpenWhole(t *testing.T) {
+	dir := filepath.Join(formatsDir, "cluster")
+	if *keepFormat != "" {
+		keep(t, writeCluster(t), filepath.Join(dir, *keepFormat+".zip"))
+	}
+	eachKept(t, dir, func(t *testing.T, kept fs.FS) {
+		for _, leader := range nodeNames {
+			t.Run("led by "+leader, func(t *testing.T) {
+				t.Parallel()
+				checkSamples(t, kept, startCluster(t, copyOf(t, kept), leader, warren.Config{})[leader])
+			})
+		}
+	})
 }

@@ -37,7 +37,10 @@ func (s *Server) join() error {
 	if err != nil {
 		return fmt.Errorf("--peers: %w", err)
 	}
-	node, err := cluster.Start(cluster.Config{Node: c.Node, Peers: peers, Secret: c.ClusterSecret, Bind: c.ClusterBind, Log: s.core.Log, Logger: c.Logger})
+	node, err := cluster.Start(cluster.Config{
+		Node: c.Node, Peers: peers, Secret: c.ClusterSecret, Bind: c.ClusterBind, Log: s.core.Log, Logger: c.Logger,
+		Listener: c.peerListener, Dial: c.peerDial,
+	})
 	if err != nil {
 		return err
 	}
@@ -46,19 +49,19 @@ func (s *Server) join() error {
 	return nil
 }
 
-// takePart follows listen. definitions is the file to load, or nil.
-func (s *Server) takePart(definitions []byte) {
+// takePart answers other nodes, and leads or follows. The listeners must be open.
+func (s *Server) takePart() {
 	m := s.member
 	describeService.handle(m.node, func(struct{}) (management.Node, error) { return s.describe(), nil })
 	keyService.handle(m.node, func(struct{}) ([]byte, error) { return s.quicKeyPair(), nil })
-	loadService.handle(m.node, func(file []byte) (struct{}, error) { return struct{}{}, s.loadDefinitions(file) })
+	loadService.handle(m.node, s.importForFollower)
 	passwordService.handle(m.node, func(r passwordReset) (struct{}, error) {
 		return struct{}{}, s.withEngine(func(e *engine) error { return e.broker.ResetPassword(r.User, r.Password, r.Administrator) })
 	})
 	var ctx context.Context
 	ctx, m.leave = context.WithCancel(context.Background())
 	m.running.Go(func() { s.leadLoop(ctx) })
-	m.running.Go(func() { s.followLoop(ctx, definitions) })
+	m.running.Go(func() { s.followLoop(ctx) })
 }
 
 // leadLoop runs an engine for each term in which this node leads.
@@ -104,12 +107,12 @@ const followRetry = 200 * time.Millisecond
 
 // followLoop takes the QUIC key of each leader, so that one pin holds for all
 // nodes, and hands this node's definitions to the first.
-func (s *Server) followLoop(ctx context.Context, definitions []byte) {
+func (s *Server) followLoop(ctx context.Context) {
 	m := s.member
 	for ctx.Err() == nil {
 		leader, lost, err := m.node.Route(ctx)
 		if err == nil {
-			err = s.settle(ctx, leader, definitions)
+			err = s.follow(ctx, leader)
 		}
 		if _, final := errors.AsType[refused](err); final {
 			s.fail(err)
@@ -117,7 +120,6 @@ func (s *Server) followLoop(ctx context.Context, definitions []byte) {
 		}
 		var retry <-chan time.Time
 		if err == nil {
-			definitions = nil
 			s.loaded.Store(true)
 		} else {
 			retry = time.After(followRetry)
@@ -130,17 +132,15 @@ func (s *Server) followLoop(ctx context.Context, definitions []byte) {
 	}
 }
 
-func (s *Server) settle(ctx context.Context, leader string, definitions []byte) error {
+func (s *Server) follow(ctx context.Context, leader string) error {
 	ctx, cancel := context.WithTimeout(ctx, serviceTimeout)
 	defer cancel()
 	if leader == s.config.Node {
-		return refusedIfFinal(s.loadDefinitions(definitions))
+		return refusedIfFinal(s.importHere())
 	}
 	dial := s.member.dialer(leader)
-	if definitions != nil {
-		if _, err := loadService.call(ctx, dial, definitions); err != nil {
-			return err
-		}
+	if err := s.importThrough(ctx, dial); err != nil {
+		return err
 	}
 	keyPair, err := keyService.call(ctx, dial, struct{}{})
 	if err != nil || len(keyPair) == 0 || s.quic == nil {

@@ -35,7 +35,8 @@ type Server struct {
 	member  *member                // nil on a single node
 	engine  atomic.Pointer[engine] // nil during recovery, and on a follower
 	// loaded says that --definitions is in force and, in a cluster, that it has the QUIC key.
-	loaded atomic.Bool
+	loaded     atomic.Bool
+	unimported atomic.Pointer[definitionsFile] // nil once it is in force
 
 	limit       *transports.ConnLimit
 	listeners   []*listener
@@ -74,7 +75,7 @@ func Start(config Config) (*Server, error) {
 }
 
 func (s *Server) start() error {
-	definitions, err := s.readDefinitions()
+	err := s.readDefinitions()
 	if err != nil {
 		return err
 	}
@@ -91,12 +92,12 @@ func (s *Server) start() error {
 	}
 	// Health checks are answered during recovery; other clients wait in the backlog.
 	if s.serve(true); s.member != nil {
-		s.takePart(definitions)
+		s.takePart()
 	} else {
 		if err := s.startEngine(nil); err != nil {
 			return err
 		}
-		if err := s.loadDefinitions(definitions); err != nil {
+		if err := s.importHere(); err != nil {
 			return err
 		}
 		s.loaded.Store(true)
