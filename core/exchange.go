@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/warrenmq/warren/core/auth"
 	"github.com/warrenmq/warren/core/message"
@@ -54,21 +53,6 @@ func (x *exchange) keyOnly() bool { return x.index == nil || x.delayed == nil &&
 // readsAllKeys reports whether CC and BCC keys can add to what it matches.
 func (x *exchange) readsAllKeys() bool {
 	return x.index == nil || x.matching == "direct" || x.matching == "topic"
-}
-
-// cleanName removes the line ends that come with a name pasted from a file.
-func cleanName(name string) string {
-	if !strings.ContainsAny(name, "\r\n") {
-		return name
-	}
-	return strings.NewReplacer("\r", "", "\n", "").Replace(name)
-}
-
-func checkNewName(kind, name string) error {
-	if strings.HasPrefix(name, "amq.") {
-		return refuse(ErrAccessRefused, "%s name '%s' contains reserved prefix 'amq.*'", kind, name)
-	}
-	return checkName(kind, name)
 }
 
 var errDefaultExchange = refuse(ErrAccessRefused, "operation not permitted on the default exchange")

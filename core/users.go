@@ -2,16 +2,13 @@ package core
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
 	"sync/atomic"
-	"unicode/utf8"
 
 	"github.com/warrenmq/warren/core/auth"
-	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/core/store"
 )
 
@@ -136,34 +133,6 @@ func (b *Broker) User(name string) (UserSpec, bool) {
 	return UserSpec{}, false
 }
 
-// populate gives a new broker its first users.
-func (b *Broker) populate() error {
-	d := b.options.Definitions
-	b.options.Definitions = nil
-	if len(b.users) > 0 || b.record.UserDeleted {
-		return nil
-	}
-	if d == nil || len(d.Users) == 0 {
-		if err := b.firstStart(); err != nil || d == nil {
-			return err
-		}
-	}
-	return b.Load(*d)
-}
-
-// Load imports the definitions that the broker was started with. If they have no
-// users, the default one gets permissions in their new vhosts.
-func (b *Broker) Load(d Definitions) error {
-	var options ImportOptions
-	if len(d.Users) == 0 {
-		options.By = cmp.Or(b.options.DefaultUser, guest)
-	}
-	if _, err := b.Import(d, options); err != nil {
-		return fmt.Errorf("--definitions: %w", err)
-	}
-	return nil
-}
-
 // ResetPassword sets a user's password and keeps its tags. A user that does not
 // exist is made, as an administrator.
 func (b *Broker) ResetPassword(name, password string, administrator bool) error {
@@ -173,30 +142,4 @@ func (b *Broker) ResetPassword(name, password string, administrator bool) error 
 		tags = append(tags, administratorTag)
 	}
 	return b.PutUser(name, password, tags...)
-}
-
-func (b *Broker) firstStart() error {
-	name, password := cmp.Or(b.options.DefaultUser, guest), b.options.DefaultPassword
-	if password == "" && name != guest {
-		return fmt.Errorf("the default user %q needs a password: set --default-pass", name)
-	}
-	spec, vhost := UserSpec{name, hashPassword(cmp.Or(password, guest)), []string{administratorTag}}, cmp.Or(b.options.DefaultVHost, DefaultVHost)
-	return b.change(func(p *plan) error {
-		return firstError(p.defineUser(spec), p.ensureVHost(vhost), p.setPermissions(Grant{name, vhost, allPermissions}))
-	})
-}
-
-// checkTextName is for the names that are stored or signed as JSON, which has only text.
-func checkTextName(kind, name string) error {
-	if !utf8.ValidString(name) {
-		return refuse(ErrPrecondition, "the %s name %.60q is not UTF-8", kind, name)
-	}
-	return checkName(kind, name)
-}
-
-func checkName(kind, name string) error {
-	if name == "" || len(name) > message.MaxShortString {
-		return refuse(ErrPrecondition, "the %s name must have 1 to %d bytes, not %d", kind, message.MaxShortString, len(name))
-	}
-	return nil
 }
