@@ -124,14 +124,17 @@ func (p *page) trim() {
 	}
 }
 
-func (p *page) addAll(items *deque[item]) {
-	for i := range items.len() {
-		p.add(items.at(i), StateReady)
+func (p *page) addHeap(h *itemHeap) {
+	for i := range h.len() {
+		p.add(h.items.at(i), StateReady)
 	}
 }
 
 func (p *page) addLane(l *lane) {
-	if p.addAll(&l.hot); l.cold != nil {
+	for i := range l.hot.len() {
+		p.add(l.hot.at(i), StateReady)
+	}
+	if l.cold != nil {
 		l.cold.Visit(p.wants, func(e *store.Entry) { p.add(&item{Entry: *e}, StateReady) })
 	}
 }
@@ -146,10 +149,10 @@ func (q *queue) show(p *page) {
 		}
 	}
 	for i := range q.ready.levels {
-		p.addAll(&q.ready.levels[i].returned.items)
+		p.addHeap(&q.ready.levels[i].returned)
 		p.addLane(&q.ready.levels[i].fresh)
 	}
-	p.addAll(&q.schedule.items)
+	p.addHeap(&q.schedule)
 	for _, g := range q.groups.byKey {
 		if g.waiting != nil {
 			p.addLane(&g.waiting.lane)

@@ -11,14 +11,19 @@ const dedupHeader = "x-deduplication-header"
 
 // dedup holds a queue's keys of both kinds.
 type dedup struct {
-	// Message ids within the window, by key and in order of time.
-	seenAt map[store.Key]int64
-	seen   deque[store.Sighting]
-	// Keys of messages that have not been delivered yet.
-	pending map[store.Key]store.Seq
+	seen    sightings // message ids within the window
+	pending keyList   // of messages that have not been delivered yet, with their sequences
 }
 
-func (d *dedup) len() int { return d.seen.len() + len(d.pending) }
+func (d *dedup) len() int { return d.seen.len() + d.pending.len() }
+
+// sightings are keys with their times, oldest first.
+type sightings struct{ keyList }
+
+func (s *sightings) front() store.Sighting {
+	oldest := s.list.at(0)
+	return store.Sighting{Key: oldest.key, Time: oldest.value}
+}
 
 // dedupKeys are one message's keys; a zero key is absent.
 type dedupKeys struct{ id, pending store.Key }
@@ -47,20 +52,18 @@ func (s *settings) dedupKeys(m message.Message) (keys dedupKeys) {
 }
 
 func (q *queue) duplicate(w *work, keys dedupKeys) bool {
-	if at, ok := q.dedup.seenAt[keys.id]; ok && dueAfter(at, q.settings.dedupWindow) > w.now() {
+	if seen := q.dedup.seen.find(keys.id); seen != nil && dueAfter(seen.value, q.settings.dedupWindow) > w.now() {
 		return true
 	}
-	_, ok := q.dedup.pending[keys.pending]
-	return ok
+	return q.dedup.pending.find(keys.pending) != nil
 }
 
 // remember takes the keys of the item that is about to get the next sequence.
 // They outlive a restart only if it does: otherwise a retry would be swallowed.
 func (q *queue) remember(w *work, keys dedupKeys, it *item, stored bool) {
 	if keys.id != (store.Key{}) {
-		sighting := store.Sighting{Key: keys.id, Time: w.now()}
-		if q.dedup.see(sighting); stored {
-			w.records.Remember(q.ref, sighting)
+		if q.dedup.seen.push(keys.id, w.now()); stored {
+			w.records.Remember(q.ref, store.Sighting{Key: keys.id, Time: w.now()})
 		}
 	}
 	if keys.pending != (store.Key{}) {
@@ -69,28 +72,19 @@ func (q *queue) remember(w *work, keys dedupKeys, it *item, stored bool) {
 	}
 }
 
-func (d *dedup) see(s store.Sighting) {
-	if d.seenAt == nil {
-		d.seenAt = make(map[store.Key]int64)
-	}
-	d.seenAt[s.Key] = s.Time
-	d.seen.push(s)
-}
-
+// hold gives a key to a message. Recovery can meet several with one key; the last has it.
 func (d *dedup) hold(key store.Key, seq store.Seq) {
-	if d.pending == nil {
-		d.pending = make(map[store.Key]store.Seq)
+	if held := d.pending.find(key); held != nil {
+		held.value = int64(seq)
+	} else {
+		d.pending.push(key, int64(seq))
 	}
-	d.pending[key] = seq
 }
 
 // release frees the pending key of an item that has traits, if it still holds one.
 func (d *dedup) release(it *item) {
-	if len(d.pending) == 0 || d.pending[it.Traits.Pending] != it.Seq {
-		return
-	}
-	if delete(d.pending, it.Traits.Pending); len(d.pending) == 0 {
-		d.pending = nil // maps never shrink
+	if held := d.pending.find(it.Traits.Pending); held != nil && held.value == int64(it.Seq) {
+		d.pending.remove(held.key)
 	}
 }
 
@@ -102,14 +96,8 @@ func (q *queue) forget(w *work) {
 			q.behind = true
 			break
 		}
-		s := d.seen.pop()
-		if d.seenAt[s.Key] == s.Time {
-			delete(d.seenAt, s.Key)
-		}
-		last = s.Time
-	}
-	if d.seen.len() == 0 {
-		d.seenAt = nil
+		last = d.seen.front().Time
+		d.seen.dropFront()
 	}
 	if last != 0 && q.logged {
 		w.records.Forget(q.ref, last)

@@ -1,11 +1,10 @@
 package core
 
-// itemHeap orders items by due time, then by their place in the queue. It is
-// built on a deque for the way that gives memory back.
-type itemHeap struct{ items deque[item] }
+// itemHeap orders items by due time, then by their place in the queue.
+type itemHeap struct{ items paged[item] }
 
 func (h *itemHeap) len() int     { return h.items.len() }
-func (h *itemHeap) front() *item { return h.items.front() }
+func (h *itemHeap) front() *item { return h.items.at(0) }
 
 func earlier(a, b *item) bool {
 	switch {
@@ -31,13 +30,12 @@ func (h *itemHeap) push(it *item) {
 }
 
 func (h *itemHeap) pop() item {
-	if h.len() == 1 {
-		return h.items.pop()
+	last := h.items.popBack()
+	if h.len() == 0 {
+		return last
 	}
-	first, last := *h.front(), *h.items.back()
-	*h.items.back() = item{}
-	h.items.n--
 	hole := h.front()
+	first := *hole
 	for i := 1; i < h.len(); i = 2*i + 1 {
 		if i+1 < h.len() && earlier(h.items.at(i+1), h.items.at(i)) {
 			i++

@@ -5,8 +5,8 @@ import (
 	"github.com/warrenmq/warren/core/store"
 )
 
-// Purge removes all of a queue's messages that are not with a consumer, and
-// returns how many of them were ready.
+// Purge removes all of a queue's messages that are neither with a consumer nor
+// dead letters on their way out, and returns how many of them were ready.
 func (s *Session) Purge(name string) (int, error) {
 	w := s.sync()
 	q, err := s.conn.useQueue(auth.Read, cleanName(name))
@@ -45,7 +45,7 @@ func (c *contents) next() (item, bool) {
 	case c.ready.count > 0:
 		return c.ready.take(c.ready.next()), true
 	case c.schedule.len() > 0:
-		return c.schedule.items.pop(), true
+		return c.schedule.items.popFront(), true
 	case len(c.waiting) > 0:
 		return c.waiting[0].pop(), true
 	case c.dying.waiting.len() > 0:
@@ -74,7 +74,8 @@ func (q *queue) discard(w *work, c *contents) {
 		}
 		w.unlock(q)
 	}
-	w.records, removed = removed, w.records
-	w.commit()
+	own := w.records // kept, so that w does not hold on to a large buffer
 	w.records = removed
+	w.commit()
+	w.records = own
 }

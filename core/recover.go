@@ -212,8 +212,8 @@ func (q *queue) restore(w *work, content *store.Queue) {
 	q.adopted = min(q.adopted, q.lastSeq)
 	q.exposed = content.Delivered > content.LastSeq // so that sequences to come are not covered
 	q.conceal(w)
-	for _, s := range content.Sightings {
-		q.dedup.see(s)
+	for s := range content.Sightings.All() {
+		q.dedup.seen.push(s.Key, s.Time)
 	}
 	for e := range content.Entries.From(0) {
 		if q.stream != nil {

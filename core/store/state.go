@@ -23,14 +23,8 @@ type Queue struct {
 	Ref
 	Entries   Entries
 	LastSeq   Seq
-	Delivered Seq        // messages up to here may have been delivered
-	Sightings []Sighting // dedup keys, oldest first
-}
-
-// Sighting is a dedup key and when it was published.
-type Sighting struct {
-	Key  Key
-	Time int64
+	Delivered Seq // messages up to here may have been delivered
+	Sightings Sightings
 }
 
 // NewState returns the state of an empty log.
@@ -138,14 +132,9 @@ func (q *Queue) apply(r *record, in *input) {
 	case attemptRecord:
 		q.Entries.setAttempt(r.seq, attempt{count: r.attempts, due: r.time})
 	case rememberRecord:
-		q.Sightings = append(q.Sightings, Sighting{r.key, r.time})
+		q.Sightings.add(Sighting{r.key, r.time})
 	case forgetRecord:
-		for len(q.Sightings) > 0 && q.Sightings[0].Time <= r.time {
-			q.Sightings = q.Sightings[1:]
-		}
-		if len(q.Sightings) == 0 {
-			q.Sightings = nil
-		}
+		q.Sightings.forget(r.time)
 	case counterRecord:
 		q.LastSeq = max(q.LastSeq, r.seq)
 	}
@@ -153,26 +142,52 @@ func (q *Queue) apply(r *record, in *input) {
 
 // Checkpoint returns records that rebuild the state.
 func (s *State) Checkpoint() []byte {
-	var r Records
+	definitions, queues := s.Definitions(), s.Queues()
+	// Growing by append would make five times the checkpoint's size in garbage.
+	size := headBytes * (1 + len(s.gone))
+	for _, d := range definitions {
+		size += headBytes + len(d.Data)
+	}
+	for _, q := range queues {
+		q.Entries.compact()
+		size += q.checkpointBytes()
+	}
+	r := Records{buf: make([]byte, 0, size)}
 	r.Counter(Ref{ID: s.lastID}, 0)
 	for _, id := range slices.Sorted(maps.Keys(s.gone)) {
 		r.Drop(Ref{VHost: id, ID: id})
 	}
-	for _, d := range s.Definitions() {
+	for _, d := range definitions {
 		r.Define(d)
 	}
-	for _, q := range s.Queues() {
-		q.Entries.compact()
+	for _, q := range queues {
 		for _, p := range q.Entries.pages {
 			r.enqueueBlock(q.Ref, &p.block)
 		}
 		r.Counter(q.Ref, q.LastSeq)
 		r.Delivered(q.Ref, q.Delivered)
-		for _, sighting := range q.Sightings {
+		for sighting := range q.Sightings.All() {
 			r.Remember(q.Ref, sighting)
 		}
 	}
 	return r.Bytes()
+}
+
+// headBytes is room for a record, less its data or entries.
+const headBytes = 24
+
+// checkpointBytes is a close estimate, from above, for a compacted queue.
+func (q *Queue) checkpointBytes() int {
+	size := 2 * headBytes
+	for _, p := range q.Entries.pages {
+		size += headBytes + len(p.data)
+	}
+	if q.Sightings.count > 0 {
+		var one Records
+		one.Remember(q.Ref, Sighting{Time: q.Sightings.latest})
+		size += q.Sightings.count * len(one.Bytes())
+	}
+	return size
 }
 
 // Bodies reports every body that a checkpoint refers to.

@@ -141,6 +141,50 @@ func TestFIFOKeepsOrder(t *testing.T) {
 	})
 }
 
+func TestSightingsAgreeWithASlice(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		queue, state := Ref{1, 2}, NewState()
+		var model []Sighting
+		var r Records
+		now := int64(1.8e12)
+		r.Define(Definition{Ref: queue})
+		t.Repeat(map[string]func(*rapid.T){
+			"remember": func(t *rapid.T) {
+				step := rapid.Int64Range(-1, 200).Draw(t, "step") // a clock can go back
+				for i := range rapid.IntRange(1, 300).Draw(t, "count") {
+					now += step
+					model = append(model, Sighting{Key{byte(i), 15: byte(now)}, now})
+					r.Remember(queue, model[len(model)-1])
+				}
+			},
+			"forget": func(t *rapid.T) {
+				time := now
+				if i := rapid.IntRange(0, len(model)).Draw(t, "through"); i < len(model) {
+					time = model[i].Time
+				}
+				for r.Forget(queue, time); len(model) > 0 && model[0].Time <= time; {
+					model = model[1:]
+				}
+			},
+			"restart": func(t *rapid.T) {
+				r.buf, state = state.Checkpoint(), NewState()
+				if spare := cap(r.buf) - len(r.buf); spare > 4*headBytes {
+					t.Fatalf("a checkpoint of %d bytes has room for %d more", len(r.buf), spare)
+				}
+			},
+			"": func(t *rapid.T) {
+				if err := state.Apply(r.Bytes()); err != nil {
+					t.Fatal(err)
+				}
+				r.Reset()
+				if got := slices.Collect(state.queue(queue, false).Sightings.All()); !slices.Equal(got, model) {
+					t.Fatalf("holds %v, want %v", got, model)
+				}
+			},
+		})
+	})
+}
+
 func TestLikeEntriesTakeAboutAByteEach(t *testing.T) {
 	const count = 100_000
 	var r Records
