@@ -207,8 +207,9 @@ func (q *queue) routeCorpse(w *work, mv *move, m message.Message) {
 	for _, target := range w.matched {
 		if target.relay != nil || !slices.Contains(visited, target.spec.Name) {
 			mv.targets = append(mv.targets, target)
-		} else if len(w.matched) == 1 {
-			mv.insist = false // a cycle stays one however often it is tried
 		}
+	}
+	if len(w.matched) > 0 && len(mv.targets) == 0 {
+		mv.insist = false // a cycle stays one however often it is tried
 	}
 }

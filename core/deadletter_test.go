@@ -68,3 +68,20 @@ func TestStuckDeadLetterIsRetriedWhileOthersKeepFailing(t *testing.T) {
 		wantBodies(t, c.drain("dead"), "m")
 	})
 }
+
+func TestDeadLetterIsDroppedWhenEveryTargetMakesACycle(t *testing.T) {
+	withRig(t, core.Options{}, func(t *testing.T, r *rig) {
+		c := r.connect()
+		for _, name := range []string{"a", "b"} {
+			c.declare(name, table("x-message-ttl", 0, "x-dead-letter-exchange", "amq.fanout", "x-dead-letter-strategy", "at-least-once"))
+			r.check(c.Bind(core.BindingSpec{Source: "amq.fanout", Destination: name}))
+		}
+		c.send("a", "m")
+		r.sleep(time.Minute)
+		for _, name := range []string{"a", "b"} {
+			if left, err := c.Browse(name, 0, 10); len(left) != 0 || err != nil {
+				t.Errorf("%s still holds %d (%v)", name, len(left), err)
+			}
+		}
+	})
+}

@@ -69,7 +69,7 @@ type shownJob struct {
 	mark   journal.Mark
 }
 
-func (j *job) final() bool { return j.State == JobDone || j.State == JobFailed }
+func (j *job) final() bool { return j.status().Final() }
 
 func (j *job) status() JobStatus {
 	return JobStatus{State: j.State, Attempt: j.Attempt, Reason: j.Reason, Progress: j.progress}
@@ -138,9 +138,10 @@ func (t *jobs) delivered(w *work, it *item) {
 
 func (t *jobs) returned(w *work, id store.ID, outcome Outcome) {
 	t.change(w, id, func(j *job) {
-		if j.State = JobQueued; outcome == Unsent {
+		if outcome == Unsent && j.State == JobRunning { // a redrive returns it undelivered
 			j.Attempt--
 		}
+		j.State = JobQueued
 	})
 }
 
@@ -206,6 +207,10 @@ func (c changedJob) show(mark journal.Mark) {
 		watch.tell(append(j.passed, j.shown))
 	}
 	j.passed = nil
+	t.armLocked(j)
+}
+
+func (t *jobs) armLocked(j *job) {
 	if j.timer != nil {
 		j.timer.Stop()
 	}
@@ -219,7 +224,11 @@ func (c changedJob) show(mark journal.Mark) {
 // expire fails a job that was never answered, and drops one that has long been final.
 func (t *jobs) expire(w *work, j *job) {
 	t.mu.Lock()
-	if j.final() && t.byID[j.ref.ID] == j && j.Since+jobLifetime.Milliseconds() <= w.now() {
+	switch {
+	case !j.final() || t.byID[j.ref.ID] != j:
+	case j.Since+jobLifetime.Milliseconds() > w.now():
+		t.armLocked(j) // the clock was set back, which timers do not follow
+	default:
 		t.removeLocked(j)
 		w.records.Drop(j.ref)
 	}

@@ -30,6 +30,6 @@ func (s *Session) checkDeadlines(w *work) {
 	s.mu.Unlock()
 	if late {
 		s.fail(w, refuse(ErrPrecondition, "delivery acknowledgement timed out after %d ms, set by %s, on %s",
-			first.consumer.timeout, timeoutArg, first.consumer.queue.resource()))
+			first.consumer.ackTimeout(), timeoutArg, first.consumer.queue.resource()))
 	}
 }

@@ -111,7 +111,7 @@ func (tx *Tx) eachClaim(visit func(*unacked, Outcome)) error {
 
 // Rollback drops the publishes. The deliveries it settled are unacked again.
 func (tx *Tx) Rollback() {
-	_ = tx.eachClaim(func(u *unacked, _ Outcome) { u.claimed = false }) // a closed session has none
+	_ = tx.eachClaim(func(u *unacked, _ Outcome) { tx.session.unacked.unclaim(u) }) // a closed session has none
 	tx.reset()
 }
 
@@ -174,6 +174,10 @@ func (tx *Tx) checkRoom(w *work) error {
 		for _, q := range r.targets {
 			if q.settings.overflow == dropHead {
 				continue
+			}
+			// All that is overdue comes in now, not in slices: a later one would take
+			// the room that this check has promised.
+			for !q.lapse(w) || !q.releaseDue(w) {
 			}
 			l := loads[q]
 			if q.update(w); !l.add(w, q, rest[:r.count]) {

@@ -16,6 +16,9 @@ type unacked struct {
 type unackedList struct {
 	deque[unacked]
 	holes int
+	// This many at the front are holes or claimed. Skipping them keeps a transaction
+	// of cumulative acks from taking quadratic time.
+	passed int
 }
 
 func (l *unackedList) find(tag uint64) (int, bool) {
@@ -48,7 +51,7 @@ func reachOf(multiple bool) reach {
 
 // each visits the unclaimed deliveries that a tag stands for. Visit may remove them.
 func (l *unackedList) each(tag uint64, reach reach, visit func(*unacked)) error {
-	first, last := 0, l.len()-1
+	first, last := l.passed, l.len()-1
 	var only *Consumer
 	if tag != 0 || reach != allEarlier {
 		var found bool
@@ -67,9 +70,17 @@ func (l *unackedList) each(tag uint64, reach reach, visit func(*unacked)) error 
 			visit(u)
 		}
 	}
+	if reach != noOther {
+		for l.passed < l.len() && (l.at(l.passed).consumer == nil || l.at(l.passed).claimed) {
+			l.passed++
+		}
+	}
 	l.tidy()
 	return nil
 }
+
+// unclaim undoes a transaction's claim.
+func (l *unackedList) unclaim(u *unacked) { u.claimed, l.passed = false, 0 }
 
 // remove leaves a hole; tidy must follow.
 func (l *unackedList) remove(u *unacked) {
@@ -80,10 +91,10 @@ func (l *unackedList) remove(u *unacked) {
 func (l *unackedList) tidy() {
 	for l.len() > 0 && l.front().consumer == nil {
 		l.drop()
-		l.holes--
+		l.holes, l.passed = l.holes-1, max(l.passed-1, 0)
 	}
 	if l.holes > 64 && l.holes > l.len()/2 {
 		l.filter(func(u *unacked) bool { return u.consumer != nil })
-		l.holes = 0
+		l.holes, l.passed = 0, 0
 	}
 }
