@@ -49,7 +49,7 @@ func expectRefusal(t *testing.T, fs *crashfs.FS, d *driver, err error, before ma
 	}
 	report, err := Repair(tiny(fs), lenient())
 	must(t, err)
-	if report.Healthy() || !strings.Contains(report.String(), "Damaged: ") {
+	if report.healthy() || !strings.Contains(report.String(), "Damaged: ") {
 		t.Fatalf("the report says:\n%v", report)
 	}
 	for _, name := range report.SetAside {
@@ -247,7 +247,7 @@ func TestRepairLeavesAStartableDirectoryAlone(t *testing.T) {
 			before := contents(t, fs)
 			report, err := Repair(tiny(fs), newModel())
 			must(t, err)
-			if !slices.Equal(report.LostBodies, want) || report.Healthy() != (want == nil) || !maps.Equal(contents(t, fs), before) {
+			if !slices.Equal(report.LostBodies, want) || report.healthy() != (want == nil) || !maps.Equal(contents(t, fs), before) {
 				t.Errorf("want bodies %v lost and no change; the report says:\n%v", want, report)
 			}
 			must(t, fs.FlipBit(files(t, fs, extSegment)[0], 400, 0))

@@ -138,7 +138,9 @@ func TestAReplicasFailureIsItsLeaders(t *testing.T) {
 		if err := c.confirm(); !errors.Is(err, crashfs.ErrInjected) {
 			t.Errorf("Wait = %v", err)
 		}
-		<-c.node.Failed()
+		if err := c.node.Err(); !errors.Is(err, crashfs.ErrInjected) {
+			t.Errorf("Err = %v", err)
+		}
 	})
 }
 

@@ -40,7 +40,8 @@ func Repair(opts Options, m Machine) (report Report, err error) {
 		return report, err
 	}
 	if len(report.Damage) == 0 {
-		return report, r.checkBodies()
+		err = r.checkBodies() // it adds to report
+		return report, err
 	}
 	for _, step := range []func() error{r.survey, r.checkBodies, r.setAside, r.replay.rewriteUnsynced, r.startAfresh} {
 		if err := step(); err != nil {

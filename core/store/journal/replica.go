@@ -17,7 +17,6 @@ type Replica struct {
 	newMachine func() Machine
 	store      atomic.Pointer[store] // Install replaces it
 	leader     atomic.Pointer[Leader]
-	failed     chan struct{}
 	err        atomic.Pointer[error]
 	closing    atomic.Bool
 	close      func() error
@@ -38,7 +37,7 @@ func OpenReplica(opts Options, newMachine func() Machine) (*Replica, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Replica{opts: opts, dir: dir, newMachine: newMachine, failed: make(chan struct{})}
+	r := &Replica{opts: opts, dir: dir, newMachine: newMachine}
 	r.close, dir.fail = sync.OnceValue(r.shutDown), r.fail
 	if err := r.load(false); err != nil {
 		return nil, errors.Join(err, dir.lock.Close())
@@ -224,11 +223,8 @@ func (r *Replica) Commit(index Mark) error {
 // Full reports whether publishers must be held back for want of space on this disk.
 func (r *Replica) Full() bool { return r.store.Load().space.full.Load() }
 
-// Failed is closed once a write, sync or Apply has failed. The owner should
+// Err is nil until a write, sync or Apply has failed. The owner should then
 // Close the Replica and open it again.
-func (r *Replica) Failed() <-chan struct{} { return r.failed }
-
-// Err returns why the Replica failed, or nil.
 func (r *Replica) Err() error {
 	if err := r.err.Load(); err != nil {
 		return *err
@@ -251,7 +247,6 @@ func (r *Replica) fail(err error) {
 		s.cancel()
 	}
 	r.depose(err)
-	close(r.failed)
 }
 
 func (r *Replica) failWith(doing string, err error) error {

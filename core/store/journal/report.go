@@ -23,12 +23,11 @@ type Damage struct {
 // Gap is the batches from First to Last.
 type Gap struct{ First, Last Mark }
 
-// Healthy reports whether nothing was wrong.
-func (r Report) Healthy() bool { return len(r.Damage) == 0 && len(r.LostBodies) == 0 }
+func (r Report) healthy() bool { return len(r.Damage) == 0 && len(r.LostBodies) == 0 }
 
 // String says it all for people, a line for each thing.
 func (r Report) String() string {
-	if r.Healthy() {
+	if r.healthy() {
 		return "The data directory is healthy. Nothing was changed."
 	}
 	var lines []string
