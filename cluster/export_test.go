@@ -9,7 +9,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-const LobbySize, LobbyGrace = lobbySize, lobbyGrace
+const LobbySize, LobbyGrace, MaxOpening = lobbySize, lobbyGrace, maxOpening
 
 // Over makes an Admin use another network.
 func (a Admin) Over(dial func(context.Context, string) (net.Conn, error)) Admin {

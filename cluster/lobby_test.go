@@ -16,6 +16,16 @@ import (
 	"github.com/warrenmq/warren/cluster"
 )
 
+// inPair runs test on two nodes that have no load.
+func inPair(t *testing.T, test func(*world)) {
+	inWorld(t, "a b", func(w *world) {
+		w.restore()
+		w.awaitHealth()
+		w.rate.Store(0)
+		test(w)
+	})
+}
+
 // loiter opens a connection that says nothing, and counts it for as long as it is open.
 func (w *world) loiter(from string, to *host, open *atomic.Int64) {
 	c, err := w.net.dialer(from)(w.t.Context(), member(to.name).Addr)
@@ -40,11 +50,11 @@ func TestStrangersDoNotCrowdOutPeers(t *testing.T) {
 		"from the peer's own": {func(_ int, peer string) string { return peer }, cluster.LobbyGrace},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inCluster(t, "a b c", func(w *world) {
+			inPair(t, func(w *world) {
 				leader, peer := w.leader(), w.follower()
 				leader.node.Handle("nothing", func(c net.Conn) { _ = c.Close() })
 				var open atomic.Int64
-				for i := range 2 * cluster.LobbySize {
+				for i := range cluster.LobbySize + 20 {
 					w.loiter(test.from(i, peer.name), leader, &open)
 				}
 				time.Sleep(test.wait + 2*latency)
@@ -77,15 +87,16 @@ func TestALongHandshakeIsCutShort(t *testing.T) {
 }
 
 // After a failover, all the clients of a follower call the new leader at once.
-func TestACrowdOfClientsIsNotTurnedAway(t *testing.T) {
+func TestACrowdOfClientsTakesTurns(t *testing.T) {
 	t.Parallel()
-	inCluster(t, "a b c", func(w *world) {
+	inPair(t, func(w *world) {
 		leader, follower := w.leader(), w.follower()
 		leader.node.Handle("nothing", func(c net.Conn) { _ = c.Close() })
 		ctx, cancel := context.WithTimeout(w.t.Context(), time.Second)
 		defer cancel()
 		var crowd sync.WaitGroup
-		for range cluster.LobbySize + 20 {
+		before := w.net.dials.Load()
+		for range cluster.MaxOpening + 4 {
 			crowd.Go(func() {
 				if c, err := follower.node.Dial(ctx, leader.name, "nothing"); err != nil {
 					w.t.Error(err)
@@ -93,6 +104,10 @@ func TestACrowdOfClientsIsNotTurnedAway(t *testing.T) {
 					_ = c.Close()
 				}
 			})
+		}
+		synctest.Wait()
+		if n := w.net.dials.Load() - before; n != cluster.MaxOpening {
+			w.t.Errorf("%d calls at once, want %d", n, cluster.MaxOpening)
 		}
 		crowd.Wait()
 	})

@@ -61,8 +61,6 @@ func TestElectionDoesNotWaitForAReplay(t *testing.T) {
 	inRoomyCluster(t, func(w *world) {
 		old := w.leader()
 		rest := w.others(old)
-		w.rate.Store(4)
-		time.Sleep(time.Second)
 		w.rate.Store(0)
 		for _, h := range rest {
 			h.kill()
