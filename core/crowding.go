@@ -29,7 +29,7 @@ func (p *pressure) total() int64 { return p.used.Load() + p.besides.Load() }
 // crowded leaves room for what cannot be put off: the largest message on its way through,
 // the log's buffers and the garbage collector.
 func (p *pressure) crowded() bool {
-	return p.besides.Load() > 3*p.eighth() || p.total() > 9*p.eighth()/2
+	return p.besides.Load() > 3*p.eighth() || p.total() > 5*p.eighth()
 }
 
 // Crowded reports whether the shares of the memory limit together take so much that
@@ -37,7 +37,7 @@ func (p *pressure) crowded() bool {
 func (b *Broker) Crowded() bool { return b.pressure.crowded() }
 
 // CrowdedShare is what is left of a share while the broker is crowded. That much is
-// always granted, so that consumers can come and drain the queues.
+// always granted, so that no share can shut out another.
 func CrowdedShare(share int64) int64 { return share / 4 }
 
 // allowed returns how much a share may hold now, of which used is taken.

@@ -139,6 +139,7 @@ func (m *Memory) charge() {
 	m.mu.Lock()
 	if broker != m.broker {
 		m.broker, m.charged = broker, 0 // the count went with the old one
+		m.crowded.Store(false)
 	}
 	if broker != nil {
 		// The bytes of blocked publishers go only when the alarm does, so they must
@@ -150,11 +151,11 @@ func (m *Memory) charge() {
 				held = 0
 			}
 		}
+		m.crowded.Store(broker.Crowded()) // nor what shrinks their own share
 		broker.Charge(held - m.charged)
 		m.charged = held
 	}
 	m.mu.Unlock()
-	m.crowded.Store(broker != nil && broker.Crowded())
 	if m.used.Load() > 0 { // the alarm and the broker change without notice
 		m.changed()
 	}
