@@ -75,6 +75,7 @@ func (*disconnected) Error() string { return "closed by the client" }
 
 func (c *connection) Handle(input []byte) (used int, err error) {
 	if used, err = c.handleFrames(input); err == nil {
+		c.trim()
 		return used, nil
 	}
 	// The receipts of earlier frames go out first, and that of DISCONNECT covers them all.

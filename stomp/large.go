@@ -18,8 +18,8 @@ type largeSend struct {
 	receipt *string
 }
 
-func (c *connection) startLarge(f *wire.Frame, route []byte, tx *core.Tx) error {
-	l := &largeSend{Assembly: message.Assemble(route, c.props.Properties()), length: f.Length, tx: tx, receipt: receiptOf(f)}
+func (c *connection) startLarge(f *wire.Frame, head message.Assembly, tx *core.Tx) error {
+	l := &largeSend{Assembly: head, length: f.Length, tx: tx, receipt: receiptOf(f)}
 	l.head = l.Len()
 	if err := c.grow(l, f.Body); err != nil {
 		return err

@@ -12,13 +12,27 @@ import (
 
 // sender is the state behind SEND.
 type sender struct {
-	batch     uint64             // counts the calls to Handle
-	targets   map[string]*target // by destination header
-	props     message.Builder
-	shape     []byte            // the headers of this SEND that are about its queue
+	scratch
+	batch     uint64            // counts the calls to Handle
 	replies   map[string][]byte // the queue behind each /temp-queue/
 	published uint64            // outside transactions; the core numbers confirms alike
 	large     *largeSend
+}
+
+// scratch is what one SEND leaves for the next, to save it work.
+type scratch struct {
+	targets map[string]*target // by destination header
+	props   message.Builder
+	shape   []byte // the headers of this SEND that are about its queue
+
+	targetBytes, propsBytes int // about what those hold
+}
+
+// trim keeps what waits for the next read within the connection's own cost.
+func (s *scratch) trim() {
+	if s.targetBytes+2*s.propsBytes > core.SmallBytes {
+		*s = scratch{}
+	}
 }
 
 // target is a destination that has been sent to.
@@ -31,8 +45,6 @@ type target struct {
 	shape []byte
 }
 
-const maxTargets = 256
-
 func (c *connection) target(f *wire.Frame) (*target, error) {
 	text, _ := f.Get("destination")
 	if t := c.targets[string(text)]; t != nil {
@@ -43,11 +55,12 @@ func (c *connection) target(f *wire.Frame) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.targets == nil || len(c.targets) == maxTargets {
+	if c.targets == nil {
 		c.targets = make(map[string]*target)
 	}
 	t := &target{destination: d, route: message.AppendRoute(nil, d.exchange, d.key)}
 	c.targets[name] = t
+	c.targetBytes += 160 + 2*len(name)
 	return t, nil
 }
 
@@ -68,12 +81,14 @@ func (c *connection) send(f *wire.Frame) error {
 		if err := c.declareShared(f, t.key); err != nil {
 			return err
 		}
+		c.targetBytes += max(0, len(c.shape)-cap(t.shape))
 		t.batch, t.shape = c.batch, append(t.shape[:0], c.shape...)
 	}
-	if f.More {
-		return c.startLarge(f, t.route, tx)
+	props := c.props.Properties()
+	if c.propsBytes = max(c.propsBytes, len(props)); f.More {
+		return c.startLarge(f, message.Assemble(t.route, props), tx)
 	}
-	return c.publish(message.Build(t.route, c.props.Properties(), f.Body), tx, receiptOf(f))
+	return c.publish(message.Build(t.route, props, f.Body), tx, receiptOf(f))
 }
 
 // The core merges confirms, so it cannot see the receipts pile up for a client that

@@ -75,6 +75,9 @@ func (k *sink) Confirm(first, last uint64, accepted bool) {
 	for b := k.link.Batch(); len(k.promises) > 0 && k.promises[0].publish <= last; k.promises = k.promises[1:] {
 		b.Buf = k.appendReceipt(b.Buf, k.promises[0].receipt)
 	}
+	if len(k.promises) == 0 {
+		k.promises = nil // or it would keep the receipts that are done
+	}
 }
 
 // copiedBodyBytes is the size up to which copying a body beats sending it by reference.

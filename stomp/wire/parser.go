@@ -47,6 +47,25 @@ func (p *Parser) Reset() { p.searched, p.head, p.inPieces = 0, 0, false }
 // so. Otherwise it is valid until the next call or until buf changes. With an
 // error, the frame has the headers that could be read.
 func (p *Parser) Parse(buf []byte) (f *Frame, used int, err error) {
+	if f, used, err = p.next(buf); f == nil {
+		p.release()
+	}
+	return f, used, err
+}
+
+// release keeps a parser that waits from holding on to the buffer of its last frame,
+// or to much memory of its own.
+func (p *Parser) release() {
+	const keptHeaders, keptBytes = 32, 1 << 10
+	f := &p.frame
+	if cap(f.Headers) > keptHeaders || cap(p.unescaped) > keptBytes {
+		f.Headers, p.unescaped = nil, nil
+	}
+	clear(f.Headers[:cap(f.Headers)])
+	f.Body = nil
+}
+
+func (p *Parser) next(buf []byte) (f *Frame, used int, err error) {
 	if p.inPieces {
 		return p.nextPiece(buf)
 	}

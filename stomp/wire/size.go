@@ -13,6 +13,7 @@ func FirstSize(data []byte) int {
 	}
 	f, n, err := p.Parse(data)
 	p.Reset()
+	p.release()
 	sizers.Put(p)
 	if f == nil || err != nil {
 		return len(data)
