@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"net"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -62,7 +61,6 @@ type broker struct {
 	ended   chan struct{}
 	addrs   map[string]string // by protocol
 	pin     string
-	dialer  net.Dialer
 
 	mu     sync.Mutex
 	output bytes.Buffer

@@ -18,32 +18,42 @@ import (
 	"github.com/warrenmq/warren/stomp"
 )
 
-// dial opens a byte stream over "amqp", "amqps", "quic", "stomp", "ws" or "http". It is
-// cut off, with no goodbye, when ctx ends.
-func (b *broker) dial(ctx context.Context, over string) (conn net.Conn, err error) {
+// dial opens a byte stream over "amqp", "amqps", "quic", "stomp", "ws" or "http", or over "tls"
+// before its handshake. It is cut off, with no goodbye, when ctx ends.
+func (b *broker) dial(ctx context.Context, over string) (net.Conn, error) {
+	return b.dialThrough(ctx, new(net.Dialer), over)
+}
+
+func (b *broker) dialThrough(ctx context.Context, tcp *net.Dialer, over string) (conn net.Conn, err error) {
 	switch over {
 	case "quic":
 		conn, err = (&quicamqp.Dialer{Pins: []string{b.pin}, NoFallback: true, Timeout: patience}).DialContext(ctx, b.addrs[over])
 	case "amqps":
-		pinned := &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error {
-			if pin := quicamqp.Pin(s.PeerCertificates[0]); pin != b.pin {
-				return fmt.Errorf("the key %s is not the broker's", pin)
-			}
-			return nil
-		}}
-		conn, err = (&tls.Dialer{Config: pinned}).DialContext(ctx, "tcp", b.addrs["quic"])
+		conn, err = (&tls.Dialer{Config: b.pinned()}).DialContext(ctx, "tcp", b.addrs["quic"])
+	case "tls":
+		conn, err = tcp.DialContext(ctx, "tcp", b.addrs["quic"])
 	case "ws":
-		if conn, err = b.dial(ctx, "http"); err != nil {
+		if conn, err = b.dialThrough(ctx, tcp, "http"); err != nil {
 			return nil, err
 		}
 		return stomp.WebSocket.Client(ctx, conn, "ws://"+b.addrs["http"]+"/ws", nil)
 	default:
-		conn, err = b.dialer.DialContext(ctx, "tcp", b.addrs[over])
+		conn, err = tcp.DialContext(ctx, "tcp", b.addrs[over])
 	}
 	if err == nil {
 		context.AfterFunc(ctx, func() { _ = conn.Close() })
 	}
 	return conn, err
+}
+
+// pinned trusts the broker's own key alone.
+func (b *broker) pinned(protocols ...string) *tls.Config {
+	return &tls.Config{NextProtos: protocols, InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error {
+		if pin := quicamqp.Pin(s.PeerCertificates[0]); pin != b.pin {
+			return fmt.Errorf("the key %s is not the broker's", pin)
+		}
+		return nil
+	}}
 }
 
 // channel logs in with amqp091-go.

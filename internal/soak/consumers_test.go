@@ -19,19 +19,19 @@ import (
 var (
 	consume   = frames(1, wire.BasicConsume{Queue: "q", NoAck: true})
 	subscribe = []byte("SUBSCRIBE\nid:1\ndestination:/amq/queue/q\n\n\x00")
+	consumers = map[string][]byte{"amqp": consume, "quic": consume, "ws": subscribe, "http": request("POST /v1/queues/q/receive", 0)}
 )
 
 // deaf starts clients whose sockets take next to nothing, as across a network, so that
 // what they do not read stays in the broker and not in the kernel.
 func (v *victim) deaf(clients int, over string, pieces ...[]byte) {
-	v.dialer.Control = func(_, _ string, socket syscall.RawConn) (err error) {
+	var through net.Dialer
+	through.Control = func(_, _ string, socket syscall.RawConn) (err error) {
 		return errors.Join(socket.Control(func(fd uintptr) {
 			err = errors.Join(unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF, 2048), unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_MAXSEG, 536))
 		}), err)
 	}
-	v.swarm(clients, over, pieces...)
-	v.abusers.Wait()
-	v.dialer.Control = nil
+	v.crowdThrough(&through, clients, over, loggingIn(over, pieces))
 }
 
 func TestConsumersThatNeverRead(t *testing.T) {
@@ -43,11 +43,7 @@ func TestConsumersThatNeverRead(t *testing.T) {
 			v.deaf(100, "ws", subscribe)
 		})
 	})
-	large := map[string][]byte{
-		"amqp": consume, "quic": consume, "ws": subscribe,
-		"http": request("POST /v1/queues/q/receive", 0),
-	}
-	for over, ask := range large {
+	for over, ask := range consumers {
 		t.Run("large messages over "+over, func(t *testing.T) {
 			abuse(t, 0, func(v *victim) {
 				v.fill(36, 8<<20)
@@ -75,7 +71,7 @@ func TestAnswersThatAreNeverRead(t *testing.T) {
 func TestAConsumerThatNeverAcks(t *testing.T) {
 	abuse(t, 0, func(v *victim) {
 		v.fill(2_500_000, 1)
-		v.crowd(1, "amqp", func(conn net.Conn, _ int) {
+		v.crowd(1, "amqp", func(conn net.Conn) {
 			send(conn, amqpLogin, frames(1, wire.BasicConsume{Queue: "q"}))
 			go func() { _, _ = io.Copy(io.Discard, conn) }() // until the abuse ends
 		})

@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,25 +14,23 @@ import (
 	"github.com/warrenmq/warren/internal/brokertest"
 )
 
+var unfinishedLogins = map[string][]byte{
+	"amqp":  append([]byte(wire.ProtocolHeader), frames(0, wire.ConnectionStartOk{Response: string(filler(63 << 10))})[:62<<10]...),
+	"stomp": append([]byte("CONNECT\nlogin:"), filler(62<<10)...),
+	"http":  append([]byte("GET / HTTP/1.1\r\nHost: "), filler(62<<10)...),
+	// Most of a ClientHello of 64 KiB.
+	"tls": slices.Concat(tlsRecord(1, 0, 0xff, 0xff), tlsRecord(), tlsRecord(), tlsRecord()[:15<<10]),
+}
+
+// tlsRecord returns a handshake record of 16 KiB.
+func tlsRecord(start ...byte) []byte {
+	return slices.Concat([]byte{22, 3, 1, 0x40, 0}, start, filler(16<<10-len(start)))
+}
+
 func TestLoginsThatNeverFinish(t *testing.T) {
-	hello := []byte{1, 0, 0xff, 0xff} // a TLS ClientHello of 64 KiB, in records of 16
-	record := func(data []byte) []byte {
-		return append([]byte{22, 3, 1, 0x40, 0}, append(data, filler(16<<10-len(data))...)...)
-	}
-	for name, c := range map[string]struct {
-		over  string
-		start []byte
-	}{
-		"amqp":  {"amqp", append([]byte(wire.ProtocolHeader), frames(0, wire.ConnectionStartOk{Response: string(filler(63 << 10))})[:62<<10]...)},
-		"stomp": {"stomp", append([]byte("CONNECT\nlogin:"), filler(62<<10)...)},
-		"http":  {"http", append([]byte("GET / HTTP/1.1\r\nHost: "), filler(62<<10)...)},
-		"tls":   {"tcp of quic", append(record(hello), append(record(nil), append(record(nil), record(nil)[:15<<10]...)...)...)},
-	} {
-		t.Run(name, func(t *testing.T) {
-			abuse(t, 0, func(v *victim) {
-				v.addrs["tcp of quic"] = v.addrs["quic"]
-				v.crowd(3000, c.over, func(conn net.Conn, _ int) { send(conn, c.start) })
-			})
+	for over, start := range unfinishedLogins {
+		t.Run(over, func(t *testing.T) {
+			abuse(t, 0, func(v *victim) { v.crowd(3000, over, func(conn net.Conn) { send(conn, start) }) })
 		})
 	}
 }
@@ -69,11 +68,7 @@ func TestDescriptorsRunningOut(t *testing.T) {
 
 func TestVeryManyChannels(t *testing.T) {
 	abuse(t, 0, func(v *victim) {
-		var opens []byte
-		for channel := uint16(2); channel <= 2047; channel++ {
-			opens = append(opens, frames(channel, wire.ChannelOpen{})...)
-		}
-		v.swarm(250, "amqp", opens)
+		v.swarm(250, "amqp", openChannels(2047))
 		v.awaitLog("channels and consumers take")
 	})
 }
@@ -113,4 +108,32 @@ func TestVeryManyObjects(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { abuse(t, 0, func(v *victim) { v.refused(c.over, c.next) }) })
 	}
+}
+
+func TestVeryManyQUICConnections(t *testing.T) {
+	abuse(t, 0, func(v *victim) { v.swarm(3000, "quic", consume) })
+}
+
+func TestVeryManyQUICChannels(t *testing.T) {
+	abuse(t, 0, func(v *victim) { v.swarm(120, "quic", openChannels(255)) })
+}
+
+// What a SEND leaves behind in an idle connection is not counted, so it must be little.
+func TestIdleSendersKeepNothing(t *testing.T) {
+	abuse(t, 0, func(v *victim) {
+		var sends []byte
+		for i := range 250 {
+			sends = fmt.Appendf(sends, "SEND\ndestination:/topic/%0250d\n\n\x00", i)
+		}
+		sends = fmt.Appendf(sends, "SEND\ndestination:/topic/a\nnote:\\n%s\n\n\x00", filler(60<<10))
+		v.swarm(1500, "stomp", sends)
+	})
+}
+
+// openChannels opens those after the first.
+func openChannels(last uint16) (opens []byte) {
+	for channel := uint16(2); channel <= last; channel++ {
+		opens = append(opens, frames(channel, wire.ChannelOpen{})...)
+	}
+	return opens
 }

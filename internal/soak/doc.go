@@ -6,7 +6,7 @@
 //	go run ./internal/soak -for 30m [-binary WARREN]
 //
 // The package's tests abuse a process under --memory-limit 256MiB. It must stay up, stay
-// inside the limit, and serve a fresh client afterwards. One abuse of each kind runs by default.
+// inside the limit, and serve a fresh client afterwards. A few quick abuses run by default.
 // For all of them, with abusers that stay long enough to be shed:
 //
 //	go test ./internal/soak -timeout 0 -v -all -hold 15s

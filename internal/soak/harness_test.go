@@ -28,7 +28,7 @@ import (
 )
 
 var (
-	all  = flag.Bool("all", false, "run every abuse, and not one of each kind")
+	all  = flag.Bool("all", false, "run every abuse, and not only a few quick ones")
 	hold = flag.Duration("hold", 0, "how long the abusers stay once they can get no further")
 )
 
@@ -143,17 +143,25 @@ func (v *victim) settle() {
 // swarm starts clients that log in, send pieces as far as the broker takes them, and stay.
 // They read nothing. A client that is refused or cut off has done its part too.
 func (v *victim) swarm(clients int, over string, pieces ...[]byte) {
-	v.crowd(clients, over, func(conn net.Conn, _ int) { send(conn, append([][]byte{logins[over]}, pieces...)...) })
+	v.crowd(clients, over, loggingIn(over, pieces))
 }
 
-func (v *victim) crowd(clients int, over string, act func(conn net.Conn, i int)) {
+func loggingIn(over string, pieces [][]byte) func(net.Conn) {
+	return func(conn net.Conn) { send(conn, append([][]byte{logins[over]}, pieces...)...) }
+}
+
+func (v *victim) crowd(clients int, over string, act func(net.Conn)) {
+	v.crowdThrough(new(net.Dialer), clients, over, act)
+}
+
+func (v *victim) crowdThrough(tcp *net.Dialer, clients int, over string, act func(net.Conn)) {
 	dialing := make(chan struct{}, 16) // more would overflow the listener's backlog
-	for i := range clients {
+	for range clients {
 		v.abusers.Go(func() {
 			dialing <- struct{}{}
-			conn, err := v.dial(v.ctx, over)
+			conn, err := v.dialThrough(v.ctx, tcp, over)
 			if <-dialing; err == nil {
-				act(conn, i)
+				act(conn)
 			}
 		})
 	}
@@ -267,8 +275,10 @@ func stompSend(size int, headers string) []byte {
 	return fmt.Appendf(nil, "SEND\ndestination:/amq/queue/q\n%scontent-length:%d\n\n%s\x00", headers, size, filler(size))
 }
 
+const guest = "Basic Z3Vlc3Q6Z3Vlc3Q="
+
 func request(target string, size int) []byte {
-	return fmt.Appendf(nil, "%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Basic Z3Vlc3Q6Z3Vlc3Q=\r\nContent-Length: %d\r\n\r\n%s", target, size, filler(size))
+	return fmt.Appendf(nil, "%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: %s\r\nContent-Length: %d\r\n\r\n%s", target, guest, size, filler(size))
 }
 
 // messageOver returns a publish to "q" in the words of a protocol.
