@@ -38,8 +38,9 @@ type Consumer struct {
 	next, prev    *Consumer // among those that take turns; nil when out of turn
 
 	// Guarded by session.mu.
-	index    int  // in session.consumers
-	orphaned bool // its queue is gone
+	index    int    // in session.consumers
+	orphaned bool   // its queue is gone
+	through  uint64 // its deliveries up to this tag are settled or claimed, and need no search
 
 	waiting *list.Element // in session.shared, whose mu guards it
 }

@@ -219,3 +219,24 @@ func TestCumulativeClaimsSkipEarlierOnesUntilARollback(t *testing.T) {
 	l.unclaim(l.at(1))
 	claim(0, allEarlier, 5, 3, 5, 6)
 }
+
+func TestACumulativeAckPassesOverOtherConsumersOnce(t *testing.T) {
+	var l unackedList
+	idle, busy := &Consumer{}, &Consumer{}
+	for i, c := range []*Consumer{idle, busy, idle, busy, busy, idle, busy} {
+		l.push(unacked{tag: uint64(i + 1), consumer: c})
+	}
+	claim := func(tag uint64, want ...uint64) {
+		t.Helper()
+		var got []uint64
+		err := l.each(tag, sameConsumer, func(u *unacked) { u.claimed, got = true, append(got, u.tag) })
+		if through := l.at(int(tag - 1)).consumer.through; err != nil || !slices.Equal(got, want) || through != tag {
+			t.Fatalf("tag %d claimed %v through %d (%v), want %v", tag, got, through, err, want)
+		}
+	}
+	claim(4, 2, 4)
+	claim(5, 5)
+	l.unclaim(l.at(1))
+	claim(7, 2, 7)
+	claim(6, 1, 3, 6)
+}

@@ -64,6 +64,8 @@ func (l *unackedList) each(tag uint64, reach reach, visit func(*unacked)) error 
 		first = last
 	case sameConsumer:
 		only = l.at(last).consumer
+		first = sort.Search(last, func(i int) bool { return l.at(i).tag > only.through })
+		only.through = tag
 	}
 	for i := first; i <= last; i++ {
 		if u := l.at(i); u.consumer != nil && !u.claimed && (only == nil || u.consumer == only) {
@@ -80,7 +82,7 @@ func (l *unackedList) each(tag uint64, reach reach, visit func(*unacked)) error 
 }
 
 // unclaim undoes a transaction's claim.
-func (l *unackedList) unclaim(u *unacked) { u.claimed, l.passed = false, 0 }
+func (l *unackedList) unclaim(u *unacked) { u.claimed, u.consumer.through, l.passed = false, 0, 0 }
 
 // remove leaves a hole; tidy must follow.
 func (l *unackedList) remove(u *unacked) {
