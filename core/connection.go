@@ -87,8 +87,10 @@ func (c *Connection) checkUser(access auth.Access, r resource) error {
 	if r.name == "" && r.kind == "exchange" {
 		r.name = "amq.default"
 	}
-	if c.grant.rules.Load().Allow(access, r.name) {
+	if allowed, err := c.grant.rules.Load().Allow(access, r.name); allowed {
 		return nil
+	} else if err != nil {
+		return c.unjudged(access, r.name, err)
 	}
 	return refuse(ErrAccessRefused, "%s access to %s refused for user '%s'", access, r, c.identity.Name)
 }
@@ -99,10 +101,20 @@ func (c *Connection) checkTopic(access auth.Access, x *exchange, key []byte) err
 	if topics == nil || x.matching != "topic" {
 		return nil
 	}
-	if t := (*topics)[x.spec.Name]; t != nil && !t.rules.Allow(access, string(key)) {
+	t := (*topics)[x.spec.Name]
+	if t == nil {
+		return nil
+	}
+	if allowed, err := t.rules.Allow(access, string(key)); err != nil {
+		return c.unjudged(access, string(key), err)
+	} else if !allowed {
 		return refuse(ErrAccessRefused, "%s access to topic '%s' in %s refused for user '%s'", access, key, c.vhost.exchangeNamed(x.spec.Name), c.identity.Name)
 	}
 	return nil
+}
+
+func (c *Connection) unjudged(access auth.Access, name string, why error) error {
+	return refuse(ErrAccessRefused, "cannot try the %s permission of user '%s' on '%s': %v", access, brief(c.identity.Name), brief(name), why)
 }
 
 // findQueue needs vhost.mu. It hides the queues of direct replies.

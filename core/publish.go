@@ -2,7 +2,6 @@ package core
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/warrenmq/warren/core/auth"
 	"github.com/warrenmq/warren/core/message"
@@ -123,17 +122,12 @@ func (s *Session) route(w *work, b *batch, m message.Message, p *publication) (*
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	x := v.exchanges[string(m.Exchange())]
-	if x == nil || x != w.permitted {
-		if err := s.mayPublish(string(m.Exchange()), x); err != nil {
+	if x == nil || x != w.permitted || s.conn.grant.topics.Load() != nil {
+		// Permissions can be slow. If x is deleted meanwhile, m counts as published just before.
+		v.mu.RUnlock()
+		err := s.permit(w, x, m)
+		if v.mu.RLock(); err != nil {
 			return nil, err
-		}
-		w.permitted = x
-	}
-	if s.conn.grant.topics.Load() != nil {
-		for _, key := range append(slices.Clip(w.keys), m.Key()) {
-			if err := s.conn.checkTopic(auth.Write, x, key); err != nil {
-				return nil, err
-			}
 		}
 	}
 	keyOnly, err := w.match(v, x, p.msg)
@@ -144,6 +138,22 @@ func (s *Session) route(w *work, b *batch, m message.Message, p *publication) (*
 		w.lastRoute = route
 	}
 	return b.open(w.path, w.matched), nil
+}
+
+// permit checks the rights to publish m to x, which is nil if it does not exist.
+func (s *Session) permit(w *work, x *exchange, m message.Message) error {
+	if x == nil || x != w.permitted {
+		if err := s.mayPublish(string(m.Exchange()), x); err != nil {
+			return err
+		}
+		w.permitted = x
+	}
+	for _, key := range w.keys {
+		if err := s.conn.checkTopic(auth.Write, x, key); err != nil {
+			return err
+		}
+	}
+	return s.conn.checkTopic(auth.Write, x, m.Key())
 }
 
 func (s *Session) mayPublish(name string, x *exchange) error {

@@ -70,3 +70,20 @@ func TestWebhooksAreBoundedAndNamedByText(t *testing.T) {
 		r.check(errors.Join(put("0"), c.DeleteWebhook("0"), put("another")))
 	})
 }
+
+// It runs on the real clock, which is what ends a match.
+func TestAPermissionThatRunsAwayIsRefusedByName(t *testing.T) {
+	r := newRig(t, core.Options{})
+	r.check(r.start())
+	const pattern = `^(?!b)(amq.*|(a+)+)$`
+	r.check(r.broker.SetPermissions("guest", "/", auth.Permissions{Configure: pattern, Write: pattern}))
+	r.check(r.broker.SetTopicPermissions(core.TopicGrant{User: "guest", VHost: "/", Exchange: "amq.topic", Write: pattern}))
+	c, hard := r.connect(), strings.Repeat("a", 100)+"!"
+	_, declaring := c.DeclareQueue(core.QueueSpec{Name: hard})
+	for _, err := range []error{declaring, c.Publish(message.New(hard, "", nil, nil), false), c.Publish(message.New("amq.topic", hard, nil, nil), false)} {
+		if !errors.Is(err, core.ErrAccessRefused) || !strings.Contains(err.Error(), "backtracks") {
+			t.Errorf("got %v", err)
+		}
+	}
+	r.check(c.Publish(message.New("amq.topic", "aaa", nil, nil), false))
+}

@@ -53,4 +53,10 @@ func (p Permissions) Compile() (*Rules, error) {
 }
 
 // Allow reports whether the access to name is permitted. Nil Rules deny everything.
-func (r *Rules) Allow(a Access, name string) bool { return r != nil && r.byAccess[a].Match(name) }
+// An error says why it could not be judged; see Pattern.Try.
+func (r *Rules) Allow(a Access, name string) (bool, error) {
+	if r == nil {
+		return false, nil
+	}
+	return r.byAccess[a].Try(name)
+}

@@ -23,13 +23,13 @@ func TestAllow(t *testing.T) {
 				t.Fatal(err)
 			}
 			for a := Configure; a <= Read; a++ {
-				if got := rules.Allow(a, tc.name); got != (tc.want && a == granted) {
+				if got, err := rules.Allow(a, tc.name); err != nil || got != (tc.want && a == granted) {
 					t.Errorf("%+v: Allow(%v, %q) = %v", p, a, tc.name, got)
 				}
 			}
 		}
 	}
-	if (*Rules)(nil).Allow(Read, "q") {
+	if allowed, _ := (*Rules)(nil).Allow(Read, "q"); allowed {
 		t.Error("nil Rules allowed a read")
 	}
 }
