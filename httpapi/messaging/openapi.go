@@ -48,9 +48,19 @@ type (
 )
 
 func openAPI(c *call, _, _ *none) (*api.Table, error) {
+	data, err := c.server.openAPI()
+	if err != nil {
+		return nil, err
+	}
+	c.W.Header()["Content-Type"] = jsonType
+	_ = c.Send(data) // nothing to do for a client that has gone
+	return nil, nil
+}
+
+func (s *Server) makeOpenAPI() ([]byte, error) {
 	doc := document{
 		OpenAPI: "3.1.0",
-		Info:    map[string]string{"title": "warren HTTP messaging", "version": cmp.Or(c.server.options.Version, "1")},
+		Info:    map[string]string{"title": "warren HTTP messaging", "version": cmp.Or(s.options.Version, "1")},
 		Paths:   make(map[string]map[string]operation),
 		Components: components{Schemas: make(schemas), SecuritySchemes: map[string]map[string]string{
 			"password":   {"type": "http", "scheme": "basic"},
@@ -58,19 +68,13 @@ func openAPI(c *call, _, _ *none) (*api.Table, error) {
 			"tokenInURL": {"type": "apiKey", "in": "query", "name": "token"},
 		}},
 	}
-	for _, r := range c.server.routes {
+	for _, r := range s.routes {
 		if doc.Paths[r.path] == nil {
 			doc.Paths[r.path] = make(map[string]operation)
 		}
 		doc.Paths[r.path][strings.ToLower(r.method)] = r.describe(doc.Components.Schemas)
 	}
-	data, err := json.MarshalIndent(doc, "", " ")
-	if err != nil {
-		return nil, err
-	}
-	c.W.Header()["Content-Type"] = jsonType
-	_ = c.Send(data) // nothing to do for a client that has gone
-	return nil, nil
+	return json.MarshalIndent(doc, "", " ")
 }
 
 func newPayload(description, contentType string, s *schema) *payload {

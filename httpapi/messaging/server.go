@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/httpapi/internal/front"
@@ -37,6 +38,7 @@ type Server struct {
 	options Options
 	routes  []*route
 	mux     *http.ServeMux
+	openAPI func() ([]byte, error) // made once, as anyone may ask and never read
 
 	webhooks      *webhook.Runner
 	subscriptions subscriptions
@@ -53,6 +55,7 @@ func New(broker *core.Broker, o Options) *Server {
 		replays:  replayMemory{broker: broker},
 		requests: front.NewRequests(),
 	}
+	s.openAPI = sync.OnceValues(s.makeOpenAPI)
 	paths := make(map[string]methods)
 	for _, r := range s.routes {
 		if paths[r.path] == nil {
