@@ -12,7 +12,8 @@
 //
 // Locks are taken in this order:
 //
-//	Broker.mu, vhost.mu (several only under Broker.mu) or memos.mu, queue.mu (several in order of id), the log, jobs.mu
+//	Broker.planning, vhost.editing (several only under Broker.planning), Broker.mu,
+//	    vhost.mu (several only under Broker.mu) or memos.mu, queue.mu (several in order of id), the log, jobs.mu
 //	Session.mu, then Output.mu or the log
 //
 // No lock is taken under a meter's, a sharedLimit's or clientNames'.
