@@ -126,6 +126,30 @@ func TestAnImportHoldsUpNoPublisherAndNoRedeclaration(t *testing.T) {
 	}
 }
 
+func TestWhatAnImportAddsAppearsWithItsBindings(t *testing.T) {
+	for _, test := range []struct{ name, vhost, source string }{{"an exchange", "/", "x"}, {"a vhost", "v", "amq.direct"}} {
+		t.Run(test.name, func(t *testing.T) {
+			r := newRig(t, core.Options{})
+			r.check(r.start())
+			d := boundOften()
+			d.VHosts, d.Exchanges[0].VHost, d.Queues[0].VHost = []core.VHostSpec{{Name: test.vhost}}, test.vhost, test.vhost
+			for i := range d.Bindings {
+				d.Bindings[i].VHost, d.Bindings[i].Source = test.vhost, test.source
+			}
+			imported := make(chan error, 1)
+			go func() { imported <- r.broker.Load(d) }()
+			for found := false; !found && len(imported) == 0; runtime.Gosched() {
+				_, found = r.broker.Exchange(test.vhost, test.source)
+			}
+			// With a part of them, a publish would be confirmed and reach no queue.
+			if n := len(r.broker.BindingsFrom(test.vhost, test.source)); n != manyBindings {
+				t.Errorf("it appeared with %d of %d bindings", n, manyBindings)
+			}
+			r.check(<-imported)
+		})
+	}
+}
+
 func TestLoginsGoOnWhileAnImportIsChecked(t *testing.T) {
 	r, log := lockableRig(t)
 	c := r.connect()

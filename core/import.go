@@ -41,7 +41,7 @@ func (b *Broker) Import(d Definitions, o ImportOptions) (skipped []*EntryError, 
 	err = b.change(func(p *plan) error {
 		in := importer{
 			plan: p, options: o, limited: map[string]bool{}, exchanges: map[resource]*exchange{}, queues: map[resource]*queue{},
-			bindings: map[plannedBinding]bool{}, newQueues: map[*vhost]int{}, finalPolicies: map[*vhost]*policies{},
+			bindings: map[plannedBinding]bool{}, fillings: map[*vhost]*filling{},
 		}
 		in.all(d)
 		if in.failed() {
@@ -49,6 +49,9 @@ func (b *Broker) Import(d Definitions, o ImportOptions) (skipped []*EntryError, 
 		}
 		if skipped = in.faults; o.DryRun {
 			return errDryRun
+		}
+		for v, f := range in.fillings {
+			f.schedule(p, v)
 		}
 		return nil
 	})
@@ -88,9 +91,7 @@ type importer struct {
 	exchanges map[resource]*exchange
 	queues    map[resource]*queue
 	bindings  map[plannedBinding]bool
-	newQueues map[*vhost]int
-
-	finalPolicies map[*vhost]*policies // of the vhosts that it has entered
+	fillings  map[*vhost]*filling // of the vhosts that it has entered
 }
 
 type plannedBinding struct {
@@ -150,9 +151,9 @@ func (in *importer) failed() bool { return len(in.faults) > 0 && !in.options.Par
 // enter freezes a vhost. It comes after all policies are planned.
 func (in *importer) enter(name string) (*vhost, error) {
 	v, err := in.vhost(name)
-	if err == nil && in.finalPolicies[v] == nil {
+	if err == nil && in.fillings[v] == nil {
 		in.freeze(v)
-		in.finalPolicies[v] = v.policies.Load().with(in.policies[v])
+		in.fillings[v] = &filling{policies: v.policies.Load().with(in.policies[v])}
 	}
 	return v, err
 }
@@ -179,16 +180,13 @@ func (in *importer) exchange(d ExchangeDefinition) error {
 	if err := firstError(err, checkNewName("exchange", d.Name)); err != nil {
 		return err
 	}
-	p, err := x.choose(in.finalPolicies[v])
+	f := in.fillings[v]
+	p, err := x.choose(f.policies)
 	if err != nil {
 		return err
 	}
 	x.begin(in.work, p)
-	in.exchanges[r] = x
-	in.edit(v, func(w *work) {
-		x.defined = w.mark
-		v.installExchange(x)
-	})
+	in.exchanges[r], f.exchanges, in.marks = x, append(f.exchanges, x), append(in.marks, &x.defined)
 	return nil
 }
 
@@ -213,26 +211,22 @@ func (in *importer) queue(d QueueDefinition) error {
 	}
 	// A name that a broker made up may be exported, so it must import.
 	named := !isMadeUp(d.Name) || s.kind != classic
+	f := in.fillings[v]
 	if !in.limited[v.name] {
 		v.mu.RLock()
-		err = status.checkQueueLimit(r, v.queueCount()+in.newQueues[v])
+		err = status.checkQueueLimit(r, v.queueCount()+len(f.queues))
 		v.mu.RUnlock()
 	}
 	if err := firstError(checkName("queue", d.Name), checkNewQueue(r, d.QueueSpec, s, named), err); err != nil {
 		return err
 	}
 	q := v.newQueue(in.broker.newID(), d.QueueSpec, s)
-	p, err := q.choose(in.finalPolicies[v])
+	p, err := q.choose(f.policies)
 	if err != nil {
 		return err
 	}
 	q.begin(in.work, p)
-	in.queues[r] = q
-	in.newQueues[v]++
-	in.edit(v, func(w *work) {
-		q.defined = w.mark
-		v.installQueue(w, q)
-	})
+	in.queues[r], f.queues, in.marks = q, append(f.queues, q), append(in.marks, &q.defined)
 	in.afterwards(func(w *work) { // for the timer of x-expires
 		q.mu.Lock()
 		w.unlock(q)
@@ -270,11 +264,12 @@ func (in *importer) binding(d Binding) error {
 	// Bindings do not change while the vhost is frozen.
 	if key := (plannedBinding{x, b.key()}); !in.bindings[key] && x.bindings[key.bindingKey] == nil {
 		b.record(in.work)
-		in.bindings[key] = true
-		in.edit(v, func(w *work) {
-			b.defined = w.mark
-			_ = b.add() // it passed its check
-		})
+		in.bindings[key], in.marks = true, append(in.marks, &b.defined)
+		if f := in.fillings[v]; in.exchanges[source] != nil {
+			f.fromNew = append(f.fromNew, b)
+		} else {
+			f.fromOld = append(f.fromOld, b)
+		}
 	}
 	return nil
 }

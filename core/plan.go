@@ -1,6 +1,10 @@
 package core
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/warrenmq/warren/core/store/journal"
+)
 
 // plan is an operator's change. Its methods check one part each against what
 // exists and what is planned before it, and note what to do, which cannot fail.
@@ -19,7 +23,8 @@ type plan struct {
 	policies map[*vhost]map[string]*policy
 
 	steps   []func(*work)            // under Broker.mu; they may add records
-	edits   map[*vhost][]func(*work) // once it is logged, under vhost.mu
+	edits   map[*vhost][]func(*work) // once it is logged, under vhost.mu; a new vhost's come first
+	marks   []*journal.Mark          // to be set to that of the change
 	later   []func(*work)            // once it is safe, with no lock held
 	recheck map[*user]bool
 	refit   map[*vhost]bool // its policies change
@@ -89,14 +94,27 @@ func (b *Broker) change(prepare func(*plan) error) error {
 }
 
 func (p *plan) apply(w *work) {
+	// Nobody can reach a new vhost yet, so it is filled before it appears.
+	w.clock = 0
+	for _, v := range p.vhosts {
+		for _, do := range p.edits[v] {
+			do(w)
+		}
+	}
 	p.broker.mu.Lock()
 	w.clock = 0
 	for _, do := range p.steps {
 		do(w)
 	}
 	w.commit()
+	for _, mark := range p.marks {
+		*mark = w.mark
+	}
 	p.broker.mu.Unlock()
 	for v, edits := range p.edits {
+		if p.vhosts[v.name] == v {
+			continue
+		}
 		pace := pacer{vhost: v, work: w}
 		v.mu.Lock()
 		for _, do := range edits {
