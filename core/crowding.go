@@ -1,6 +1,9 @@
 package core
 
-import "sync/atomic"
+import (
+	"runtime"
+	"sync/atomic"
+)
 
 // The shares of the memory limit add up to more than the limit, so that each can be large
 // when it is the only one in demand. Their sum is what keeps the limit: as it grows, first
@@ -29,7 +32,7 @@ func (p *pressure) total() int64 { return p.used.Load() + p.besides.Load() }
 // crowded leaves room for what cannot be put off: the largest message on its way through,
 // the log's buffers and the garbage collector.
 func (p *pressure) crowded() bool {
-	return p.besides.Load() > 3*p.eighth() || p.total() > 5*p.eighth()
+	return p.besides.Load() > 3*p.eighth() || p.total() > 9*p.eighth()/2
 }
 
 // Crowded reports whether the shares of the memory limit together take so much that
@@ -46,6 +49,26 @@ func (p *pressure) allowed(share, used int64) int64 {
 		return least
 	}
 	return share
+}
+
+// leastLarge is the size from which a message matters to the least limit.
+const leastLarge = leastShared / 8 / 4
+
+// makeWay is for an output that holds a large message, or has just held it. It acts
+// once for each quarter of the largest size.
+func (o *Output) makeWay(before int64) {
+	p := &o.broker.pressure
+	quarter := p.eighth() / 4
+	if o.holding/quarter == before/quarter {
+		return
+	}
+	if o.holding-before >= quarter {
+		o.favour() // so that, should an alarm come, no other starts beside it
+	}
+	// Such a message leaves copies of itself, faster than the collector would come for them.
+	if p.besides.Load() > p.eighth() && p.total()+2*before > 3*p.eighth() {
+		runtime.GC()
+	}
 }
 
 // SetConnectionBytes says how much memory connections take beside their buffers.

@@ -48,3 +48,17 @@ func TestMessagesGiveWayToOtherShares(t *testing.T) {
 		t.Error("the alarm has outlasted the connections")
 	}
 }
+
+func TestALargeMessageHasTheTurnBeforeAnAlarm(t *testing.T) {
+	b, p := newLeastBroker()
+	gradual, large := &Output{broker: b}, &Output{broker: b}
+	for range 10 {
+		gradual.hold(1 << 20)
+	}
+	if large.hold(30 << 20); p.favoured.Load() != large {
+		t.Fatal("it does not have the turn")
+	}
+	if large.hold(-30 << 20); p.favoured.Load() != nil {
+		t.Error("it has kept the turn")
+	}
+}

@@ -184,7 +184,10 @@ func (o *Output) hold(bytes int64) {
 	p := &o.broker.pressure
 	o.holding += bytes
 	o.countUnfinished()
-	if p.charge(2 * bytes); o.holding == 0 && p.favoured.CompareAndSwap(o, nil) {
+	if p.charge(2 * bytes); max(o.holding, o.holding-bytes) >= leastLarge {
+		o.makeWay(o.holding - bytes)
+	}
+	if o.holding == 0 && p.favoured.CompareAndSwap(o, nil) {
 		p.relieve()
 	}
 }
