@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	stateName       = "cluster"
+	stateName       = journal.MemberFile
 	slotBytes       = 16 << 10
 	slotHeaderBytes = 8
 )

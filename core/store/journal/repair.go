@@ -13,15 +13,26 @@ import (
 // idGap is skipped after a repair, since lost batches may have used any ids.
 const idGap = 1 << 40
 
+// MemberFile is where a cluster's node keeps its own state, beside the log.
+const MemberFile = "cluster"
+
 // Repair salvages a directory that Open refuses, and checks every live body. It
 // keeps a copy of each damaged file, applies every intact batch to m, which must
 // be empty, and starts the log afresh from the result. So m should put up with
 // records whose forerunners were lost; a batch that it refuses counts as lost.
 //
-// A directory that is healthy, or has only damaged bodies, is left as it is.
+// A directory that is healthy, or has only damaged bodies, is left as it is. One
+// that has a MemberFile is refused, since its log must agree with other nodes'.
 func Repair(opts Options, m Machine) (report Report, err error) {
 	if opts, err = opts.withDefaults(); err != nil {
 		return report, err
+	}
+	entries, err := opts.FS.List(opts.Dir)
+	if err != nil {
+		return report, fmt.Errorf("read the data directory: %w", err)
+	}
+	if slices.ContainsFunc(entries, func(e vfs.Entry) bool { return e.Name == MemberFile }) {
+		return report, fmt.Errorf("%s belongs to a node of a cluster, which a repair would set at odds with the others: empty it, and the node copies their data", opts.Dir)
 	}
 	dir, err := lockDirectory(opts)
 	if err != nil {
