@@ -8,6 +8,7 @@ import (
 
 	"github.com/warrenmq/warren/cluster"
 	"github.com/warrenmq/warren/core"
+	"github.com/warrenmq/warren/core/store/journal"
 )
 
 // runAlone gives a host the data of a single node.
@@ -94,6 +95,21 @@ func TestClusterOfOneGrowsAndShrinks(t *testing.T) {
 			w.awaitHealth()
 			w.shrink(w.leader())
 		}
+	})
+}
+
+func TestNodeAtAnotherAddressSaysSo(t *testing.T) {
+	t.Parallel()
+	inCluster(t, "a b", func(w *world) {
+		if w.log.count("may not reach this one") != 0 {
+			w.t.Error("a node at its own address warned")
+		}
+		w.check(w.admin().Add(w.t.Context(), member("c")))
+		h := w.newHost("c", "c", "a")
+		h.config.Peers[0].Addr = "elsewhere:1"
+		w.hosts = append(w.hosts, h)
+		h.start()
+		w.wantComplaint("the cluster has node c at c:1, but it listens at elsewhere:1", h)
 	})
 }
 
@@ -266,7 +282,14 @@ func TestRefusalsAtStart(t *testing.T) {
 			options := h.config.Log
 			options.FS = h.fs
 			_, err := core.Repair(options)
+			w.wantError(err, "belongs to a node of a cluster")
+			// Only with the node's state out of sight does a repair go ahead.
+			state := filepath.Join(options.Dir, journal.MemberFile)
+			w.check(h.fs.Rename(state, state+".hidden"))
+			_, err = core.Repair(options)
 			w.check(err)
+			w.check(h.fs.Rename(state+".hidden", state))
+			w.check(h.fs.SyncDir(options.Dir))
 		}},
 	} {
 		t.Run(test.name, func(t *testing.T) {

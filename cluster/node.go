@@ -160,7 +160,18 @@ func (n *Node) serve(dir *dataDir, shaky bool) error {
 		}
 	}
 	n.state.Store(dir.state)
+	n.checkAddress(dir.state.current.Load().Members)
 	return n.runGroup(dir, shaky)
+}
+
+// checkAddress warns if the node may listen where nobody looks for it. It does
+// not refuse, since two spellings can name one address.
+func (n *Node) checkAddress(members membership) {
+	if s, ok := members.named(n.self.Name); ok && s.Addr != n.self.Addr && n.config.Bind == "" {
+		n.complaints.warn("the other nodes may not reach this one", fmt.Sprintf(
+			"the cluster has node %s at %s, but it listens at %s: correct --peers, or move it with `warren cluster remove` and `add`",
+			s.Name, s.Addr, n.self.Addr))
+	}
 }
 
 // reopen returns nil once the node has stopped.
