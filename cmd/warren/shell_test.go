@@ -175,6 +175,7 @@ func TestStreamIsReadInAGroup(t *testing.T) {
 	u.Queue("s", amqp091.Table{"x-queue-type": "stream"})
 	u.run("a\nb\n", "send", "s")
 	expectOutput(t, u.command("receive", "s", "--offset", "first"), 1, "give --group")
+	expectOutput(t, u.command("receive", "s", "--wait", "0s"), 1, "give --group")
 	for _, want := range []string{"a\n", "b\n"} {
 		brokertest.Equal(t, "output", u.run("", "receive", "s", "--group", "g", "--offset", "first", "-n", "1"), want)
 	}

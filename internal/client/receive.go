@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/httpapi/api"
 )
 
@@ -31,15 +32,15 @@ type handler func(batch []api.Message) (api.SettleRequest, error)
 // receive hands batches of at most size to handle, and keeps their leases alive
 // meanwhile. When ctx ends it settles the batch in hand and returns nil.
 func (c *Client) receive(ctx context.Context, r Receiver, size int, handle handler) error {
+	if err := c.refuseStreamWithoutGroup(ctx, r); err != nil && ctx.Err() == nil {
+		return err
+	}
 	for done := 0; (r.Count == 0 || done < r.Count) && ctx.Err() == nil; {
 		batch, err := c.poll(ctx, r, nextSize(size, r.Count, done))
 		if err != nil && ctx.Err() != nil {
 			return nil
 		} else if err != nil || len(batch) == 0 {
 			return err
-		}
-		if batch[0].Lease == "" {
-			return fmt.Errorf("%q is a stream: give --group, so that the broker keeps your place in it", r.Queue)
 		}
 		done += len(batch)
 
@@ -60,6 +61,18 @@ func (c *Client) receive(ctx context.Context, r Receiver, size int, handle handl
 		}
 	}
 	return nil
+}
+
+// refuseStreamWithoutGroup asks first, as polling would make such a stream look empty.
+func (c *Client) refuseStreamWithoutGroup(ctx context.Context, r Receiver) error {
+	if r.Group != "" {
+		return nil
+	}
+	queue, err := call[api.Queue](ctx, c, request{method: http.MethodGet, path: route("queues", r.Queue, "")})
+	if kind, ok := message.Table(queue.Arguments).Get("x-queue-type"); ok && kind.String() == "stream" {
+		return fmt.Errorf("%q is a stream: give --group, so that the broker keeps your place in it", r.Queue)
+	}
+	return err
 }
 
 // poll returns no messages only when r.Wait is over.
