@@ -97,7 +97,7 @@ func (c *sendCmd) body() ([]byte, error) {
 
 func (c *sendCmd) item() (api.PublishItem, error) {
 	item := api.PublishItem{ContentType: c.ContentType, IdempotencyKey: c.IdempotencyKey, PublishOptions: api.PublishOptions{
-		ID: c.ID, Persistent: &c.Persistent, Mandatory: &c.Mandatory, Delay: c.Delay, At: c.At, TTL: c.TTL, Priority: c.Priority,
+		ID: c.ID, Persistent: &c.Persistent, Mandatory: &c.Mandatory, Delay: c.Delay, At: (*api.Time)(c.At), TTL: c.TTL, Priority: c.Priority,
 		Group: c.Group, ReplyTo: c.ReplyTo, CorrelationID: c.CorrelationID, ContentEncoding: c.ContentEncoding, Type: c.Type,
 	}}
 	for _, header := range c.Header {

@@ -1,27 +1,25 @@
 package api
 
-import "time"
-
 // MaxBatch is the most messages that one request publishes or receives.
 const MaxBatch = 1000
 
 // PublishOptions are the query parameters of one publish, and fields of a batch's item.
 type PublishOptions struct {
-	ID              string     `json:"id,omitempty" doc:"The message_id; random by default."`
-	Persistent      *bool      `json:"persistent,omitempty" doc:"Whether it survives a restart; true by default."`
-	Mandatory       *bool      `json:"mandatory,omitempty" doc:"Whether a message that no queue takes is an error; true by default."`
-	Delay           Duration   `json:"delay,omitempty" doc:"Deliver it no sooner than this from now."`
-	At              *time.Time `json:"at,omitempty" doc:"Deliver it no sooner than this."`
-	TTL             *Duration  `json:"ttl,omitempty" doc:"Expire it if it waits this long."`
-	Priority        *uint8     `json:"priority,omitempty" maximum:"255"`
-	Group           string     `json:"group,omitempty" doc:"The messages of a group are delivered one at a time, in order."`
-	ReplyTo         string     `json:"reply_to,omitempty"`
-	CorrelationID   string     `json:"correlation_id,omitempty"`
-	ContentEncoding string     `json:"content_encoding,omitempty"`
-	Type            string     `json:"type,omitempty"`
-	AppID           string     `json:"app_id,omitempty"`
-	UserID          string     `json:"user_id,omitempty" doc:"It must be the caller's name."`
-	Timestamp       *time.Time `json:"timestamp,omitempty" doc:"Kept to the second."`
+	ID              string    `json:"id,omitempty" doc:"The message_id; random by default."`
+	Persistent      *bool     `json:"persistent,omitempty" doc:"Whether it survives a restart; true by default."`
+	Mandatory       *bool     `json:"mandatory,omitempty" doc:"Whether a message that no queue takes is an error; true by default."`
+	Delay           Duration  `json:"delay,omitempty" doc:"Deliver it no sooner than this from now."`
+	At              *Time     `json:"at,omitempty" doc:"Deliver it no sooner than this."`
+	TTL             *Duration `json:"ttl,omitempty" doc:"Expire it if it waits this long."`
+	Priority        *uint8    `json:"priority,omitempty" maximum:"255"`
+	Group           string    `json:"group,omitempty" doc:"The messages of a group are delivered one at a time, in order."`
+	ReplyTo         string    `json:"reply_to,omitempty"`
+	CorrelationID   string    `json:"correlation_id,omitempty"`
+	ContentEncoding string    `json:"content_encoding,omitempty"`
+	Type            string    `json:"type,omitempty"`
+	AppID           string    `json:"app_id,omitempty"`
+	UserID          string    `json:"user_id,omitempty" doc:"It must be the caller's name."`
+	Timestamp       *Time     `json:"timestamp,omitempty" doc:"Kept to the second."`
 }
 
 // Published answers one publish.

@@ -68,10 +68,11 @@ func propertiesOf(item *api.PublishItem) (props message.Properties, err error) {
 		props = props.WithText(message.Expiration, strconv.FormatInt(millis(*item.TTL), 10))
 	}
 	if item.Timestamp != nil {
-		if item.Timestamp.Unix() < 0 {
+		seconds := time.Time(*item.Timestamp).Unix()
+		if seconds < 0 {
 			return nil, badRequest("timestamp is before 1970: give a later one")
 		}
-		props = props.WithTimestamp(uint64(item.Timestamp.Unix()))
+		props = props.WithTimestamp(uint64(seconds))
 	}
 	if headers := headersOf(item); len(headers) > front.MaxHeaderBytes {
 		return nil, badRequest("the headers take %d bytes, over the limit of %d: move some into the body", len(headers), front.MaxHeaderBytes)
@@ -87,7 +88,7 @@ func headersOf(item *api.PublishItem) message.Table {
 		headers = headers.With("x-deliver-after", message.Int64(millis(item.Delay)))
 	}
 	if item.At != nil {
-		headers = headers.With("x-deliver-at", message.Int64(item.At.Add(time.Millisecond-1).UnixMilli()))
+		headers = headers.With("x-deliver-at", message.Int64(time.Time(*item.At).Add(time.Millisecond-1).UnixMilli()))
 	}
 	if item.Group != "" {
 		headers = headers.With(groupHeader, message.String(item.Group))

@@ -45,6 +45,8 @@ func FuzzQuery(f *testing.F) {
 
 func FuzzJSONBody(f *testing.F) {
 	f.Add([]byte(`{"messages": [{"queue": "q", "body": "a\n\ud83d\ude00", "ttl": "1s", "at": "2030-01-02T03:04:05Z", "headers": {"a": [1, 2.5, {"$base64": "/w=="}]}}]}`))
+	f.Add([]byte(`{"messages": [{"at": "2030-01-02\03:04:05Z"}]}`))
+	f.Add([]byte(`{"messages": [{"timestamp": "2030/01/02T03:04:05Z"}]}`))
 	f.Add([]byte(`{"messages": [null, {"exchange": "x", "body_base64": "/w==", "priority": 1, "mandatory": false, "delay": null}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var got, want api.PublishRequest

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/warrenmq/warren/core/message"
 	"github.com/warrenmq/warren/httpapi/api"
@@ -126,9 +125,9 @@ func parseParam(field reflect.Value, text string) (err error) {
 		var n uint64
 		n, err = strconv.ParseUint(text, 10, 8)
 		*v, want = uint8(n), "a whole number from 0 to 255"
-	case *time.Time:
+	case *api.Time:
 		*v, err = parseTime(text)
-		want = "a time such as 2030-01-02T15:04:05Z"
+		return err
 	default:
 		return errors.ErrUnsupported
 	}
@@ -139,8 +138,9 @@ func parseParam(field reflect.Value, text string) (err error) {
 }
 
 // parseTime allows for the + of a time zone, which arrives as a space unless it is escaped.
-func parseTime(text string) (time.Time, error) {
-	return time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+"))
+func parseTime(text string) (t api.Time, err error) {
+	err = t.UnmarshalText([]byte(strings.ReplaceAll(text, " ", "+")))
+	return t, err
 }
 
 func (h *headerParams) add(name, text string) {

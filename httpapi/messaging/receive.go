@@ -35,7 +35,7 @@ func (p *consumeParams) spec(queue string) core.ConsumerSpec {
 		spec.Args = spec.Args.Append("x-stream-group", message.String(p.Group))
 	}
 	if at, err := parseTime(p.Offset); err == nil {
-		spec.Args = spec.Args.Append(offsetArg, message.Time(uint64(max(at.Unix(), 0))))
+		spec.Args = spec.Args.Append(offsetArg, message.Time(uint64(max(time.Time(at).Unix(), 0))))
 	} else if p.Offset != "" {
 		spec.Args = spec.Args.Append(offsetArg, message.String(p.Offset))
 	}

@@ -35,7 +35,7 @@ func (all schemas) of(t reflect.Type) *schema {
 	switch t {
 	case reflect.TypeFor[api.Duration]():
 		return &schema{Type: "string", Examples: []string{"500ms", "20s", "1h", "7d"}}
-	case reflect.TypeFor[time.Time]():
+	case reflect.TypeFor[time.Time](), reflect.TypeFor[api.Time]():
 		return &schema{Type: "string", Format: "date-time"}
 	case reflect.TypeFor[[]byte]():
 		return &schema{Type: "string", ContentEncoding: "base64"}
