@@ -36,7 +36,7 @@ func (s *Server) writeBackup(broker *core.Broker, w io.Writer) error {
 func openBackup(r io.Reader) (keyPair []byte, snapshot io.Reader, err error) {
 	archive, err := gzip.NewReader(r)
 	if err != nil || archive.Name != backupName {
-		return nil, nil, errors.New("this is not a file that `warren backup` wrote")
+		return nil, nil, errors.New("this is not a file that `warren backup` wrote; if you compressed it since, decompress it first")
 	}
 	rest := bufio.NewReaderSize(archive, 64<<10)
 	keyPair, err = rest.ReadSlice(0)

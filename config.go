@@ -59,7 +59,7 @@ type Config struct {
 	MemoryLimit        MemorySize    `group:"Limits" default:"40%" placeholder:"SIZE" help:"Memory to stay within: a size, or a share of the machine or container (default ${default})."`
 	MinFreeDisk        *Size         `group:"Limits" default:"1GiB" placeholder:"SIZE" help:"Block persistent publishes below this much free disk (default ${default})."`
 	MaxMessageSize     Size          `group:"Limits" default:"128MiB" placeholder:"SIZE" help:"Largest message body (default ${default})."`
-	MaxTransactionSize Size          `group:"Limits" default:"256MiB" placeholder:"SIZE" help:"Most that a channel's open transaction holds (default ${default})."`
+	MaxTransactionSize Size          `group:"Limits" default:"256MiB" placeholder:"SIZE" help:"Most that the open transactions of a channel or STOMP connection hold (default ${default})."`
 	MaxLoginFrameSize  Size          `group:"Limits" default:"64KiB" placeholder:"SIZE" help:"Largest frame before login (default ${default})."`
 	MaxSTOMPHeaderSize Size          `group:"Limits" name:"max-stomp-header-size" default:"64KiB" placeholder:"SIZE" help:"Largest header block of a STOMP frame (default ${default})."`
 	LoginTimeout       time.Duration `group:"Limits" default:"10s" placeholder:"TIME" help:"Time allowed for logging in (default ${default})."`
@@ -67,7 +67,7 @@ type Config struct {
 	MaxChannels        uint16        `group:"Limits" default:"2047" placeholder:"N" help:"Most open channels on a connection (default ${default})."`
 	QUICMaxChannels    uint16        `group:"Limits" name:"quic-max-channels" default:"255" placeholder:"N" help:"Most channels on a QUIC connection (default ${default})."`
 	QUICMaxLogins      int           `group:"Limits" name:"quic-max-logins" default:"256" placeholder:"N" help:"Most QUIC connections that have not logged in yet (default ${default})."`
-	MaxConnections     int           `group:"Limits" placeholder:"N" help:"Most open connections (default: by the descriptor limit)."`
+	MaxConnections     int           `group:"Limits" placeholder:"N" help:"Most open connections (default: by the descriptor and memory limits)."`
 	Heartbeat          time.Duration `group:"Limits" default:"60s" placeholder:"TIME" help:"Heartbeat interval proposed to clients (default ${default})."`
 
 	Node          string `group:"Cluster" placeholder:"NAME" help:"This node's name in --peers."`

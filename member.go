@@ -55,8 +55,12 @@ func (s *Server) takePart() {
 	describeService.handle(m.node, func(struct{}) (management.Node, error) { return s.describe(), nil })
 	keyService.handle(m.node, func(struct{}) ([]byte, error) { return s.quicKeyPair(), nil })
 	loadService.handle(m.node, s.importForFollower)
-	passwordService.handle(m.node, func(r passwordReset) (struct{}, error) {
-		return struct{}{}, s.withEngine(func(e *engine) error { return e.broker.ResetPassword(r.User, r.Password, r.Administrator) })
+	passwordService.handle(m.node, func(r passwordReset) (outcome resetOutcome, err error) {
+		err = s.withEngine(func(e *engine) (err error) {
+			outcome.Created, err = e.broker.ResetPassword(r.User, r.Password, r.Administrator)
+			return err
+		})
+		return outcome, err
 	})
 	var ctx context.Context
 	ctx, m.leave = context.WithCancel(context.Background())

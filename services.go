@@ -16,10 +16,10 @@ import (
 type service[Request, Answer any] string
 
 const (
-	describeService service[struct{}, management.Node] = "describe"
-	keyService      service[struct{}, []byte]          = "quic-key"
-	loadService     service[[]byte, struct{}]          = "definitions"
-	passwordService service[passwordReset, struct{}]   = "password"
+	describeService service[struct{}, management.Node]   = "describe"
+	keyService      service[struct{}, []byte]            = "quic-key"
+	loadService     service[[]byte, struct{}]            = "definitions"
+	passwordService service[passwordReset, resetOutcome] = "password"
 )
 
 type outcome[Answer any] struct {

@@ -135,11 +135,11 @@ func (b *Broker) User(name string) (UserSpec, bool) {
 
 // ResetPassword sets a user's password and keeps its tags. A user that does not
 // exist is made, as an administrator.
-func (b *Broker) ResetPassword(name, password string, administrator bool) error {
+func (b *Broker) ResetPassword(name, password string, administrator bool) (created bool, err error) {
 	old, exists := b.User(name)
 	tags := slices.Clone(old.Tags)
 	if (administrator || !exists) && !slices.Contains(tags, administratorTag) {
 		tags = append(tags, administratorTag)
 	}
-	return b.PutUser(name, password, tags...)
+	return !exists, b.PutUser(name, password, tags...)
 }

@@ -2,6 +2,9 @@ package core
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/warrenmq/warren/core/auth"
@@ -97,6 +100,19 @@ func (s *Session) Webhook(name string) (Webhook, error) {
 		return Webhook{}, err
 	}
 	return hook, nil
+}
+
+// Webhooks returns, by name, those of the vhost that the session could replace.
+func (s *Session) Webhooks() ([]Webhook, error) {
+	if s.conn.identity.Scoped() {
+		return nil, refuse(ErrAccessRefused, "a token cannot list webhooks")
+	}
+	v := s.conn.vhost
+	v.mu.RLock()
+	all := slices.Collect(maps.Values(v.webhooks))
+	v.mu.RUnlock()
+	slices.SortFunc(all, func(a, b Webhook) int { return strings.Compare(a.Name, b.Name) })
+	return slices.DeleteFunc(all, func(hook Webhook) bool { return s.conn.mayHook(hook.Queue) != nil }), nil
 }
 
 // lockWebhook locks vhost.mu, unless there is a webhook of this name that the session

@@ -128,7 +128,7 @@ func TestResetPassword(t *testing.T) {
 	expectOutput(t, reset("\n", "app"), 1, "is empty")
 	expectOutput(t, commandWithInput(t, "guest", "reset-password", "app", "--data-dir", filepath.Join(t.TempDir(), "mistyped")), 1, "mistyped")
 	expectOutput(t, reset("guest\r\n", "app"), 0, "set the password")
-	expectOutput(t, reset("guest", "rescuer"), 0, "set the password")
+	expectOutput(t, reset("guest", "rescuer"), 0, "a new administrator")
 
 	broker.Restart()
 	broker.DialAs("app", "guest", "/")

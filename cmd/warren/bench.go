@@ -13,7 +13,7 @@ import (
 type benchCmd struct {
 	Brokers []string `arg:"" optional:"" sep:"none" name:"url" help:"Brokers, each [NAME=]amqp[s]://USER:PASSWORD@HOST:PORT/VHOST, or the same with quic://, and then, after commas, any stomp[s]://, ws[s]:// and http[s]:// URLs, and the AMQP URLs of the other nodes of a cluster. Ratios are against the last."`
 
-	Scenario []string      `placeholder:"NAME" help:"What to run: idle, transient, acked, durable, sync, manyq, fanout, topic, large, latency, churn, due, stomp, stomp-ws, poll, http, http-batch, polls, cluster, cluster-follower, backlog. All by default."`
+	Scenario []string      `placeholder:"NAME" help:"What to run: idle, transient, acked, durable, sync, manyq, fanout, topic, large, latency, churn, due, stomp, stomp-ws, poll, http, http-batch, polls, cluster, cluster-follower, overload, backlog. All by default."`
 	Runs     int           `default:"3" help:"Runs of each scenario on each broker. The median is reported."`
 	Duration time.Duration `default:"5s" help:"How long each run publishes."`
 	JSON     bool          `help:"Print JSON, with every run's figure, instead of a table."`

@@ -32,8 +32,12 @@ func (c *resetPasswordCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	if err := warren.ResetPassword(context.Background(), config, c.User, password, c.Administrator); err != nil {
+	switch created, err := warren.ResetPassword(context.Background(), config, c.User, password, c.Administrator); {
+	case err != nil:
 		return c.Offline.explain(err)
+	case created:
+		_, err = fmt.Printf("made %q, a new administrator: give it permissions with `warren permissions set`\n", c.User)
+		return err
 	}
 	_, err = fmt.Printf("set the password of %q\n", c.User)
 	return err

@@ -56,6 +56,7 @@ func TestEveryRouteChecksItsRights(t *testing.T) {
 		"GET /queues/{queue}/events":          {"r", ""},
 		"GET /exchanges/{exchange}/events":    {"cwr", ""},
 		"PUT /webhooks/{name}":                {"cr", hook},
+		"GET /webhooks":                       {"", ""}, // it leaves out those that take more
 		"GET /webhooks/{name}":                {"cr", ""},
 		"DELETE /webhooks/{name}":             {"cr", ""},
 		"POST /queues/{queue}/jobs":           {"w", ""},
@@ -252,6 +253,10 @@ func TestWebhookRoutes(t *testing.T) {
 		return hook.Delivered == 1 && len(hook.Failures) == 1
 	})
 	equal(t, "settings", []int{hook.Concurrency, int(time.Duration(hook.Timeout).Seconds()), hook.Failures[0].Status}, []int{2, 5, 500})
+	equal(t, "listed", decode[messaging.Webhooks](c.do("GET /webhooks", ""), 200).Webhooks[0].URL, hook.URL)
+	check(t, b.PutUser("bob", "guest"))
+	check(t, b.SetPermissions("bob", "/", warren.Permissions{Read: ".*"}))
+	c.as("bob", "guest").do("GET /webhooks", "").is(200, `{"webhooks":[]}`)
 	c.do("DELETE /webhooks/w", "").expect(204)
 	equal(t, "consumers", c.inspect("q").Consumers, 0)
 	c.counts("q", 0, 0, 1)

@@ -67,7 +67,7 @@ func (c *call) submit(item *api.PublishItem, m message.Message, job core.JobMode
 	case receipt.Routed:
 		return api.PublishResult{Status: http.StatusCreated, ID: receipt.ID}, nil
 	case item.Queue != "":
-		return result, front.Problem(http.StatusNotFound, "no queue '%s' in vhost '%s'; declare it first, with a PUT", item.Queue, c.vhost)
+		return result, front.Problem(http.StatusNotFound, "no queue '%s' in vhost '%s'; check the name and the vhost, or create it first", item.Queue, c.vhost)
 	case isFalse(item.Mandatory):
 		return api.PublishResult{Status: http.StatusOK, ID: receipt.ID, Routed: new(false)}, nil
 	}

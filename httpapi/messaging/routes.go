@@ -43,6 +43,8 @@ func routes() []*route {
 			summary: "Have an exchange's messages pushed, with nothing to declare or settle"}, exchangeEvents),
 		handle(route{method: put, path: webhook, id: "putWebhook",
 			summary: "Have a queue's messages posted to a URL"}, putWebhook),
+		handle(route{method: get, path: "/v1/webhooks", id: "listWebhooks",
+			summary: "List the webhooks that the caller could replace"}, listWebhooks),
 		handle(route{method: get, path: webhook, id: "getWebhook",
 			summary: "Get a webhook's settings and recent failures"}, getWebhook),
 		handle(route{method: del, path: webhook, id: "deleteWebhook", statuses: deleted,

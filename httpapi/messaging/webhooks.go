@@ -21,6 +21,11 @@ type Webhook struct {
 	webhook.Status
 }
 
+// Webhooks is the answer to GET /v1/webhooks.
+type Webhooks struct {
+	Webhooks []Webhook `json:"webhooks"`
+}
+
 func putWebhook(c *call, _ *none, req *api.WebhookRequest) (*api.WebhookSecret, error) {
 	hook := core.Webhook{
 		Name: c.name, Queue: req.Queue, URL: req.URL, Secret: webhook.NewSecret(),
@@ -62,13 +67,26 @@ func getWebhook(c *call, _, _ *none) (*Webhook, error) {
 	if err != nil {
 		return nil, err
 	}
+	return new(c.describeWebhook(hook)), nil
+}
+
+func listWebhooks(c *call, _, _ *none) (*Webhooks, error) {
+	hooks, err := c.Session.Webhooks()
+	list := make([]Webhook, len(hooks))
+	for i, hook := range hooks {
+		list[i] = c.describeWebhook(hook)
+	}
+	return &Webhooks{list}, err
+}
+
+func (c *call) describeWebhook(hook core.Webhook) Webhook {
 	if target, err := url.Parse(hook.URL); err == nil {
 		hook.URL = target.Redacted()
 	}
-	return &Webhook{
+	return Webhook{
 		Name: hook.Name, Queue: hook.Queue, URL: hook.URL, Concurrency: hook.Concurrency, Timeout: api.Duration(hook.Timeout),
-		Creator: hook.Creator, Status: c.server.webhooks.Status(c.vhost, c.name),
-	}, nil
+		Creator: hook.Creator, Status: c.server.webhooks.Status(c.vhost, hook.Name),
+	}
 }
 
 func deleteWebhook(c *call, _, _ *none) (*none, error) {
