@@ -64,8 +64,8 @@ func (o *Output) ClaimInput(bytes int) bool {
 
 // Received says that the client has sent more than a heartbeat would take.
 func (o *Output) Received() {
-	o.input.Touch()
-	o.unfinished.Touch()
+	o.input.touch()
+	o.unfinished.touch()
 }
 
 // Frugal reports whether what is pulled should be written in small batches.
@@ -79,7 +79,7 @@ const workBytes = 128 << 10
 func (o *Output) Sending(bytes int) {
 	switch {
 	case bytes == 0:
-		if o.answers.Touch(); o.unwritten.Load() != 0 {
+		if o.answers.touch(); o.unwritten.Load() != 0 {
 			o.unwritten.Store(0)
 			o.countAnswers()
 		}

@@ -171,7 +171,7 @@ func (o *Output) countUnfinished() {
 	if o.holding > 0 && o.broker.pressure.favoured.Load() == o {
 		bytes += step
 	}
-	o.unfinished.Touch()
+	o.unfinished.touch()
 	o.unfinished.Set(bytes)
 }
 

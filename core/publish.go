@@ -23,49 +23,6 @@ type inbox struct {
 	orphans []*Consumer
 }
 
-// EnableConfirms has every later publish confirmed to the Sink, numbered from 1.
-func (s *Session) EnableConfirms() {
-	s.sync()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.confirming = true
-}
-
-// CheckSize refuses a body that is announced to be over the limit.
-func (s *Session) CheckSize(bytes uint64) error {
-	if limit := s.out.broker.options.MaxMessageBytes; bytes > uint64(limit) {
-		return refuse(ErrTooLarge, "message size %d is larger than configured max size %d (--max-message-size)", bytes, limit)
-	}
-	if p := &s.out.broker.pressure; bytes > uint64(p.eighth()) {
-		return p.tooLarge("the message")
-	}
-	return nil
-}
-
-// Reserve counts memory for a message that arrives in parts, until it is
-// published. The error may be a *Blocked.
-func (s *Session) Reserve(bytes int) error {
-	if err := s.out.holdBack(false); err != nil {
-		return err
-	}
-	s.reserved += int64(bytes)
-	s.out.hold(int64(bytes))
-	return nil
-}
-
-// holdBack judges a whole message, which takes no more memory if it was reserved.
-func (s *Session) holdBack(disk bool) error {
-	if s.reserved != 0 {
-		return s.out.broker.holdBack(false, disk)
-	}
-	return s.out.holdBack(disk)
-}
-
-func (s *Session) unreserve() {
-	s.out.leaving += s.reserved
-	s.reserved = 0
-}
-
 // Publish routes m and takes ownership of it. A nil error means accepted, not
 // yet safe: a confirm or a later Reply says that. The error may be a *Blocked.
 func (s *Session) Publish(m message.Message, mandatory bool) error {
@@ -190,22 +147,4 @@ func (s *Session) applyStaged(w *work) {
 func (w *work) discardStaged() {
 	w.staged.reset()
 	w.lastRoute = nil
-}
-
-func (s *Session) confirm(w *work, messages []publication) {
-	mark := s.safeAt(w)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for len(messages) > 0 {
-		n, kind := 1, acceptNotice
-		for n < len(messages) && messages[n].refused == messages[0].refused {
-			n++
-		}
-		if messages[0].refused {
-			kind = refuseNotice
-		}
-		s.postLocked(w, notice{kind: kind, mark: mark, first: s.lastPublish + 1, last: s.lastPublish + uint64(n)})
-		s.lastPublish += uint64(n)
-		messages = messages[n:]
-	}
 }

@@ -60,8 +60,8 @@ func (c *Claim) Cramped() bool { return c != nil && c.share.used.Load() > c.shar
 // Exhausted reports whether all of it is.
 func (c *Claim) Exhausted() bool { return c != nil && c.share.used.Load() >= c.share.size() }
 
-// Touch says that the holder's client is making progress.
-func (c *Claim) Touch() {
+// touch says that the holder's client is making progress.
+func (c *Claim) touch() {
 	if c != nil && !c.moved.Load() {
 		c.moved.Store(true)
 	}

@@ -59,7 +59,7 @@ func TestOnlyStalledHoldersAreShedAndOnlyForOthers(t *testing.T) {
 			t.Fatal("a holder was shed while nobody waited, or the share is not full")
 		}
 		for range 20 {
-			moving.Touch()
+			moving.touch()
 			time.Sleep(sweepPeriod / 2)
 		}
 		synctest.Wait()

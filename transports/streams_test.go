@@ -63,7 +63,7 @@ func TestUnreadHTTP2AnswersCountAfterTheirHandlers(t *testing.T) {
 	defer func() { _ = conn.Close() }()
 	answered := 0
 	for client := (http.Client{Transport: conn}); answered < 100*room; answered++ {
-		if _, err := client.Get(server.URL); err != nil {
+		if _, err := client.Get(server.URL); err != nil { //nolint:bodyclose // the point is that it stays unread
 			break
 		}
 	}

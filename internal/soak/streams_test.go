@@ -64,7 +64,7 @@ func (v *victim) streams(connections, each int, over string, a ask) {
 				if req.Header = header; a.sent > 0 {
 					req.Body, req.ContentLength = io.NopCloser(endless{ctx, bytes.NewReader(body), &progress}), int64(a.sent)+1
 				}
-				go func() { _, _ = conn.RoundTrip(req) }() // until the abuse ends
+				go func() { _, _ = conn.RoundTrip(req) }() //nolint:bodyclose // it stays unread until the abuse ends
 			}
 		}
 		for moving := true; moving; moving = progress.Swap(0) > 0 {
