@@ -22,12 +22,8 @@ type publication struct {
 	admitted, refused, duplicate bool
 }
 
-// How many bytes of messages one queue keeps in memory before it uses the disk.
-const (
-	transientResident  = 64 << 20
-	persistentResident = 32 << 20 // on disk anyway; kept only to spare consumers a read
-	leastResident      = 64 << 10
-)
+// How many bytes of messages one queue keeps in memory before it leaves them to the disk.
+const leastResident, mostResident = 64 << 10, 64 << 20
 
 // admit takes a message in, unless it is a duplicate or the queue is full.
 func (q *queue) admit(w *work, p *publication) {
@@ -126,10 +122,10 @@ func (q *queue) affords(w *work, stored bool) bool {
 	switch {
 	case small && served:
 		return true
-	case stored:
-		return (small || served && q.resident <= persistentResident) && !b.pressure.tight(w.incoming)
+	case stored: // on disk anyway, and kept only to spare consumers a read
+		return (small || served && q.resident <= mostResident) && !b.pressure.tight(w.incoming)
 	}
-	return q.resident <= transientResident && !b.pressure.tight(w.incoming) || b.log.Full()
+	return q.resident <= mostResident && !b.pressure.tight(w.incoming) || b.log.Full()
 }
 
 // evict leaves an item's message to the disk. One that is being admitted to

@@ -12,10 +12,14 @@ import (
 )
 
 const (
-	// The heap may grow by half, and by at least half the ballast, between
-	// collections. The ballast is never touched, so it takes no real memory.
-	growthPercent = 50
-	ballastBytes  = 64 << 20
+	// The heap may grow by a third, and by at least a third of the ballast, between
+	// collections. The ballast is never touched, so it takes no real memory. It also widens
+	// the runtime's margin of a tenth, below which freed pages need not be faulted in again.
+	growthPercent = 33
+	ballastBytes  = 128 << 20
+
+	// The heap profile takes a stack trace for this many bytes. Go's default is 512 KiB.
+	profiledBytes = 4 << 20
 
 	// The runtime's limit is soft: what is allocated during a collection comes on top.
 	aimPercent = 66
@@ -29,9 +33,10 @@ const (
 // Run keeps the process within limit bytes as far as collecting can, until ctx
 // ends. GOGC and GOMEMLIMIT, if set, are left in charge.
 func Run(ctx context.Context, limit int64) {
+	runtime.MemProfileRate = profiledBytes
 	var ballast []byte
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		ballast = make([]byte, min(ballastBytes, limit/4))
+		ballast = make([]byte, min(ballastBytes, limit/2))
 		debug.SetGCPercent(growthPercent)
 		debug.SetMemoryLimit(limit/100*aimPercent + int64(len(ballast)))
 	}
