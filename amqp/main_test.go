@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"testing"
 
-	"go.uber.org/goleak"
-
 	"github.com/warrenmq/warren"
 	"github.com/warrenmq/warren/amqp"
 	"github.com/warrenmq/warren/amqp/wire"
@@ -20,7 +18,7 @@ import (
 	"github.com/warrenmq/warren/transports"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { bt.RunWithoutLeaks(m) }
 
 // start gives the test a broker of its own, and lets other tests run beside it.
 func start(t *testing.T) *bt.Broker { return startWith(t, warren.Config{}) }

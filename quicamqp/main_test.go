@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
-	"go.uber.org/goleak"
 
 	"github.com/warrenmq/warren/amqp"
 	"github.com/warrenmq/warren/core"
@@ -27,7 +26,7 @@ import (
 	"github.com/warrenmq/warren/transports"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { bt.RunWithoutLeaks(m) }
 
 var (
 	quiet    = slog.New(slog.DiscardHandler)

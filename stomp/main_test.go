@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/warrenmq/warren"
 	"github.com/warrenmq/warren/core"
 	bt "github.com/warrenmq/warren/internal/brokertest"
@@ -21,7 +19,7 @@ import (
 	"github.com/warrenmq/warren/transports"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { bt.RunWithoutLeaks(m) }
 
 // broker listens on real sockets.
 type broker struct {

@@ -15,14 +15,12 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/warrenmq/warren/cluster/proxy"
 	"github.com/warrenmq/warren/internal/brokertest"
 	"github.com/warrenmq/warren/transports"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { brokertest.RunWithoutLeaks(m) }
 
 var visitor = transports.Peer{
 	Remote: netip.MustParseAddrPort("192.0.2.7:4000"), Local: netip.MustParseAddrPort("[2001:db8::1]:5671"),

@@ -15,7 +15,6 @@ import (
 	"testing"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
-	"go.uber.org/goleak"
 
 	"github.com/warrenmq/warren/amqp"
 	"github.com/warrenmq/warren/core"
@@ -27,10 +26,7 @@ import (
 	"github.com/warrenmq/warren/transports"
 )
 
-func TestMain(m *testing.M) {
-	// That clock times patterns with lookahead, and stops by itself.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/dlclark/regexp2/v2.runClock"))
-}
+func TestMain(m *testing.M) { brokertest.RunWithoutLeaks(m) }
 
 var (
 	check      = brokertest.Check

@@ -15,8 +15,6 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"go.uber.org/goleak"
-
 	"github.com/warrenmq/warren"
 	"github.com/warrenmq/warren/core"
 	"github.com/warrenmq/warren/core/store/journal"
@@ -28,7 +26,7 @@ import (
 	"github.com/warrenmq/warren/transports"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { brokertest.RunWithoutLeaks(m) }
 
 var (
 	check      = brokertest.Check

@@ -12,12 +12,12 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
+	"github.com/warrenmq/warren/internal/brokertest"
 
 	"github.com/warrenmq/warren/amqp/wire"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { brokertest.RunWithoutLeaks(m) }
 
 // tamper rewrites what a broker sends: a method frame with any content that follows it, where
 // deliveries count from 1 on each connection and other methods have the number 0.
